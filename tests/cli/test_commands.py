@@ -98,7 +98,7 @@ def test_adni_writes_the_scans_table(capsys):
     )
     assert main(["adni", "ADNI", "c.csv"]) == 0
     assert main(["check", "--config", "scans=scans.tsv"]) == 0
-    assert "t1: 1 of 1 scans to process" in capsys.readouterr().out
+    assert "t1: 1 of 1 scans selected" in capsys.readouterr().out
     assert "ses-20060102" in Path("scans.tsv").read_text()
 
 

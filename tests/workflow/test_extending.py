@@ -87,13 +87,13 @@ def test_the_tracers_are_recognised_and_never_pooled(neurofuse, tmp_path):
     analysis = CLASSES | {"modalities": ["synaptic"], "methods": ["svm"], "protocol": PROTOCOL}
     config = {"scans": "people.csv", "analyses": {"ad": analysis}}
     printed = neurofuse(tmp_path, config, "check")
-    assert "amyloid: 24 of 24 scans to process (florapronol 24)" in printed
-    assert "synaptic: 24 of 24 scans to process (unknown 24)" in printed
+    assert "amyloid: 24 of 24 scans selected (florapronol 24)" in printed
+    assert "synaptic: 24 of 24 scans selected (unknown 24)" in printed
 
     write_people(tmp_path, **scans, synaptic_tracer=["UCB-J"] * 16 + ["SynVesT-1"] * 8)
     assert "mix tracers (synvest1 in 8, ucbj in 16)" in neurofuse(tmp_path, config, "check", fails=True)
     config |= {"pet": {"synaptic_tracer": "UCB-J"}, "overrides": {"sub-p0": {"synaptic": {"exclude": True}}}}
-    assert "synaptic: 15 of 24 scans to process (ucbj 15)" in neurofuse(tmp_path, config, "check")
+    assert "synaptic: 15 of 24 scans selected (ucbj 15)" in neurofuse(tmp_path, config, "check")
 
 
 def test_the_measure_and_the_family_get_their_tables(neurofuse, tmp_path):

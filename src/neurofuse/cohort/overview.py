@@ -36,7 +36,7 @@ def _scan_lines(scans: list[Scan]) -> Iterator[str]:
             continue
         tracers = Counter(scan.tracer for scan in own if not scan.status and modality in MIXED_FAMILIES)
         which = f" ({', '.join(f'{tracer} {count}' for tracer, count in tracers.items())})" if tracers else ""
-        yield f"{modality}: {sum(not scan.status for scan in own)} of {len(own)} scans to process{which}"
+        yield f"{modality}: {sum(not scan.status for scan in own)} of {len(own)} scans selected{which}"
         for status in ("failed", "excluded", None):
             remarked = [scan for scan in own if scan.status == status and scan.reason]
             yield from (f"  {status or 'warn'}: {scan.name}: {scan.reason}" for scan in remarked[:3])

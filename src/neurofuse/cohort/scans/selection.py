@@ -21,7 +21,7 @@ from neurofuse.settings.base import listing, suggestion
 from neurofuse.settings.imaging import Overrides, Pet
 from neurofuse.settings.model import Settings
 
-EXCLUDED_BY_USER = "excluded in the configuration"
+EXCLUDED_BY_USER = "excluded by hand, in the review of scans or in the config"
 
 
 def check_sessions(scans: list[Candidate], findings: Findings) -> None:
