@@ -124,17 +124,20 @@ def test_the_marks_go_with_config_yaml_even_if_it_is_named(tmp_path, monkeypatch
     assert "Not using the marks in review.yaml" in capsys.readouterr().err
 
 
-def test_ctrl_c_is_not_blamed_on_the_step_that_it_ends(tmp_path, capfd):
+def test_ctrl_c_is_not_blamed_on_a_step_and_the_log_has_every_note(tmp_path, capfd):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     with Display() as display:
         display.open(tmp_path / "run.log")
-        display.begin({1: PlannedJob("assemble", {}, 1, Path(), Path())}, [])
+        display.begin({1: PlannedJob("assemble", {}, 1, Path(), Path())}, list("abcd"))
         with pytest.raises(KeyboardInterrupt):
             signal.raise_signal(signal.SIGINT)
         display.job_crashed(1)
         display.conclude("The end.")
     assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
-    assert capfd.readouterr().err.splitlines()[1:] == ["Stopped by Ctrl-C.", "The end."]
+    notes, ending = [f"Note: {each}" for each in "abcd"], ["Stopped by Ctrl-C.", "The end."]
+    shown = capfd.readouterr().err.splitlines()
+    assert (shown[:3], shown[5:]) == (notes[:3], ending)
+    assert (tmp_path / "run.log").read_text().splitlines() == notes + ending
 
 
 def test_the_share_done_weighs_each_rule_by_its_time():

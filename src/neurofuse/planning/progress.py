@@ -66,7 +66,7 @@ def duration(seconds: float) -> str:
 
 
 class Display(ExitStack):
-    """Once `open` is called, whatever else is written to standard error goes to the log."""
+    """Once `open` is called, standard error goes to the log, as do all the notes and the summary."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -98,8 +98,8 @@ class Display(ExitStack):
     def open(self, log: Path) -> None:
         self.log = log
         log.parent.mkdir(parents=True, exist_ok=True)
-        with log.open("a") as stream:
-            os.dup2(stream.fileno(), 2)
+        self._record = self.enter_context(log.open("a", 1, "utf-8", "backslashreplace"))
+        os.dup2(self._record.fileno(), 2)
         self.callback(lambda: None if self._keeps_log else log.unlink(missing_ok=True))
         self.callback(os.dup2, self._screen.fileno(), 2)
         self.callback(sys.stderr.flush)
@@ -110,6 +110,7 @@ class Display(ExitStack):
 
     def begin(self, jobs: dict[int, PlannedJob], notes: list[str]) -> None:
         self._jobs, self._pace, self._began = jobs, Pace(jobs.values()), time.monotonic()
+        self._record.writelines(f"Note: {note}\n" for note in notes)
         for note in notes[:MAX_NOTES]:
             self._say(f"Note: {note}")
         if notes[MAX_NOTES:]:
@@ -153,7 +154,9 @@ class Display(ExitStack):
 
     def conclude(self, summary: str) -> None:
         self._bar.live.stop()
-        self._say("Stopped by Ctrl-C.\n" * self._is_interrupted + summary)
+        summary = "Stopped by Ctrl-C.\n" * self._is_interrupted + summary
+        print(summary, file=self._record)
+        self._say(summary)
 
     def _interrupt(self, *_: object) -> None:
         """Ctrl-C ends the running steps too, which is no fault of theirs."""

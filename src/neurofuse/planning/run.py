@@ -46,9 +46,10 @@ class Run:
         if not self._invocation.only_touches:
             remove_stale(self._frozen.holdings, self._invocation.outputs_to_make(), self._wanted)
         notes = self.plan.study.manifest.notes
-        print(*(f"Note: {note}\n" for note in notes), sep="", end="", file=sys.stderr)
         if self._display:
             self._display.begin(self._invocation.jobs_to_run(), notes)
+        else:
+            sys.stderr.writelines(f"Note: {note}\n" for note in notes)
 
     def finish(self, failed: bool) -> None:
         barren = list(closing_summary.without_results(self.plan, self._wanted))
@@ -56,9 +57,10 @@ class Run:
             self._report_on_scans()
         logs = self._events.failed_logs(self._invocation.prefix) if failed else None
         summary = closing_summary.describe(self.plan, self._wanted, logs)
-        print(summary, file=sys.stderr)
         if self._display:
             self._display.conclude(summary)
+        else:
+            print(summary, file=sys.stderr)
         # The exit status of a workflow that uses this one as a module is its own affair.
         if barren and not self._invocation.is_module:
             sys.exit(closing_summary.errors(barren))
