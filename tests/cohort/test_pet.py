@@ -8,6 +8,7 @@ from blank_scans import write_blank
 from neurofuse.cohort.store import freeze, load_manifest
 from neurofuse.cohort.visits.loading import visits_of
 from neurofuse.evaluation.dataset.preview import check_analyses
+from neurofuse.evaluation.summary import who_was_left_out
 from neurofuse.imaging.core.reading import RawImage
 from neurofuse.imaging.pet.frames import static_pet
 from neurofuse.modalities import identify_tracer
@@ -158,6 +159,17 @@ def test_the_flow_tells_excluded_and_failed_scans_from_absent_ones(study):
         "sub-2": "Their T1 failed",
     }
     assert cohort.counts["Participants with no scan and in no table"] == 1
+
+    study.write("csf.csv", "id,abeta\n" + "".join(f"{n},{n * 7 % 5}\n" for n in range(16)))
+    both = study.analysis(modalities=["gm", "csf"], methods=["svm"])
+    cohort = validated_cohorts(load_settings(config | {"tables": {"csf": "csf.csv"}, "analyses": both}))[""]
+    flow = check_analyses({"a": Analysis(**both["a"])}, visits_of(cohort))["a"].about["flow"]
+    lacking = {step["step"]: step["removed"] for step in flow[2:-1]}
+    assert lacking == {"Had no gm": 1, "Their T1 was excluded": 1, "Their T1 failed": 1}
+    (said,) = who_was_left_out([{"name": "svm", "status": "ok", "classes": [7, 6], "lacking": lacking}])
+    assert said == (
+        "1 person had no gm, 1 person's T1 was excluded and 1 person's T1 failed, so 13 were analysed."
+    )
 
 
 def test_a_label_that_follows_the_route_is_told_from_disease(study):

@@ -118,7 +118,9 @@ def test_overrides_reach_only_their_scan(study):
         True,
         "PIL",
     )
-    assert study.used(overrides={"sub-007": {"exclude": True}}) == ["sub-008_T1w"]
+    reinstated = {"t1": {"reinstate": True}}
+    for overrides in ({"sub-007": {"exclude": True} | reinstated}, {"sub-007": {"exclude": True}}):
+        assert study.used(overrides=overrides | {"sub-007_ses-2": reinstated}) == ["sub-008_T1w"]
 
 
 def test_an_override_that_would_do_nothing_is_refused(study):

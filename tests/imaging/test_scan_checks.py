@@ -8,7 +8,7 @@ from scipy import ndimage, stats
 from neurofuse.imaging.core.volume import Volume
 from neurofuse.imaging.qc.close_ups import close_ups
 from neurofuse.imaging.qc.overlay import RED, Slices, whole_planes
-from neurofuse.imaging.qc.sheet import sheet_of
+from neurofuse.imaging.qc.sheet import in_digits, sheet_of
 from neurofuse.simulation import scanner
 from neurofuse.simulation.anatomy import Anatomy, make_head
 
@@ -98,6 +98,10 @@ def test_the_overlay_shows_the_left_on_the_left(head):
     width = slices.planes[-1].shape[0]
     red = (np.array(sheet_of("sub-01", [panel]))[:, -width:] == RED).all(axis=-1)
     assert 0 < np.argwhere(red)[:, 1].max() < width / 2
+
+
+def test_a_colour_bar_is_labelled_in_plain_digits():
+    assert list(map(in_digits, [7004.2, 123456, 1.5678, 2.0])) == ["7000", "123000", "1.57", "2"]
 
 
 def test_each_close_up_cuts_its_structure_wherever_it_lies():

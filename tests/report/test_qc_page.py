@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -10,9 +11,13 @@ from report.scanned import MARKUP, OUTCOMES, scanned
 
 from neurofuse import layout
 from neurofuse.cohort.build import build_cohort
+from neurofuse.cohort.store import load_manifest
 from neurofuse.errors import InputError
+from neurofuse.files import write_json
 from neurofuse.imaging.qc.limits import CHECKS
+from neurofuse.planning.jobs.pages import review_request
 from neurofuse.planning.launch import config_files
+from neurofuse.planning.plan import NEW, STUDY, Plan
 from neurofuse.planning.validation import validated_cohorts
 from neurofuse.report.qc.figures import TITLES, places_of
 from neurofuse.report.qc.page import write_qc_page
@@ -130,12 +135,32 @@ def test_an_old_mark_gives_way_to_a_later_exclusion(tmp_path, open_page):
     assert page.text_content("#tally") == "1 accepted, 0 excluded, 0 to review"
 
 
-def test_the_new_peoples_marks_do_not_replace_the_studys(results, tmp_path, open_page):
-    write_qc_page(new := shutil.copytree(results, tmp_path / layout.NEW_COHORT))
-    page = open_page(new / layout.QC_PAGE)
+@pytest.mark.parametrize(
+    ("cohort", "name", "kept"),
+    [
+        (STUDY, "review.yaml", {"sub-Away": "t1", "sub-Bob2": "fdg"}),
+        (NEW, "review-new.yaml", {"sub-New": "t1"}),
+    ],
+)
+def test_each_cohort_saves_its_own_marks_with_those_of_its_scans_that_are_away(
+    results, tmp_path, open_page, cohort, name, kept
+):
+    folder = shutil.copytree(results, tmp_path / "predict")  # a study's folder may have that name too
+    write_json(folder / NEW / layout.scan_record("sub-New", "t1", "overlay"), {})
+    mark = {"exclude": True, "reinstate": False}
+    away = {"sub-Away": {"t1": mark}, "sub-Bob2": {"fdg": mark}, "sub-New": {"t1": mark}}
+    settings = {"scans": results.parent / "my scans.tsv", "output_dir": folder, "overrides": OVERRIDES | away}
+    plan = Plan(load_settings(settings), {STUDY: SimpleNamespace(manifest=load_manifest(folder))})
+    request = review_request(plan, cohort)
+    write_qc_page(folder, request["review"], request["earlier_marks"])
+    page = open_page(folder / layout.QC_PAGE)
     with page.expect_download() as saved:
         page.click("#export")
-    assert saved.value.suggested_filename == "review-new.yaml"
+    assert saved.value.suggested_filename == name
+    marks = yaml.safe_load(saved.value.path().read_text())["overrides"]
+    assert {key: marks[key] for key in marks.keys() - OVERRIDES.keys()} == {
+        key: {kind: mark} for key, kind in kept.items()
+    }
 
 
 def test_a_mark_is_refused_where_it_would_reach_a_namesake(tmp_path, monkeypatch):

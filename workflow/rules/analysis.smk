@@ -27,7 +27,7 @@ rule assemble:
     resources:
         **needs(mem_mb=1000, minutes=10),
     params:
-        request=request(analysis_jobs.assembly, version=5),
+        request=request(analysis_jobs.assembly, version=6),
     shell:
         step("analysis.assemble")
 

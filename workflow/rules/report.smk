@@ -1,6 +1,6 @@
 # The page of group results, and the page of overlays. report() marks what `snakemake --report` shows.
 
-from neurofuse.planning.jobs.pages import page_inputs, page_request
+from neurofuse.planning.jobs.pages import page_inputs, page_request, review_request
 
 HAS_SCANS = bool(plan.study.manifest.scans)
 REPORT_CATEGORY = "Results (simulated data)" if plan.simulated else "Results"
@@ -48,6 +48,6 @@ rule qc_page:
     resources:
         **needs(mem_mb=1000, minutes=15),
     params:
-        request=request(lambda wildcards: {"cohort": wildcards.cohort}, version=3),
+        request=request(lambda wildcards: review_request(plan, wildcards.cohort), version=3),
     shell:
         step("pages.qc_page")

@@ -11,7 +11,7 @@ from neurofuse import data, layout
 from neurofuse.data import BUNDLED_ATLASES
 from neurofuse.files import read_json, read_tsv
 from neurofuse.settings.analysis import BASELINE
-from neurofuse.settings.base import Value
+from neurofuse.settings.base import Value, series
 from neurofuse.settings.methods import LEAVE_ONE_OUT, resolve_parameters
 from neurofuse.settings.protocol import FEWEST_TO_HARMONISE
 
@@ -94,7 +94,7 @@ class MethodSummary(TypedDict):
     warnings: list[str]
     model: str | None
     classes: list[int]  # the people whom it trained on or scored, from the last class to the first
-    lacking: dict[str, int]  # how many others in a class lacked what
+    lacking: dict[str, int]  # how many others in a class it could not use, by the reason
     inner_folds: list[int]  # each number that its tuning used
     withheld_strata: list[str]
     n_harmonised: int  # of the `n` people scored, those harmonised in full as of a new site
@@ -321,11 +321,16 @@ def who_was_left_out(methods: list[MethodSummary]) -> Iterator[str]:
         alike[tuple(row["lacking"].items()), sum(row["classes"])].append(row["name"])
     for (lacking, used), names in alike.items():
         if lacking:
-            counts = [
-                f"{count} {'person' if count == 1 else 'people'} had no {what}" for what, count in lacking
-            ]
+            counts = series((_said_of(count, reason) for reason, count in lacking), "and")
             whom = f" with {', '.join(names)}" * (len(alike) > 1)
-            yield f"{' and '.join(counts)}, so {used} were analysed{whom}."
+            yield f"{counts}, so {used} were analysed{whom}."
+
+
+def _said_of(count: int, reason: str) -> str:
+    """`reason` is a step of the flow: "Had no fdg", or "Their T1 failed"."""
+    first, _, rest = reason.partition(" ")
+    people = f"{count} {'person' if count == 1 else 'people'}"
+    return f"{people}'s {rest}" if first == "Their" else f"{people} had {rest}"
 
 
 def _site_warnings(results: Results, sites: str) -> Iterator[str]:

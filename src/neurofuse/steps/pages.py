@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from neurofuse import layout, ledger
+from neurofuse.cohort.scans.processed import Mark
 from neurofuse.files import read_json
 from neurofuse.report.qc.page import write_qc_page
 from neurofuse.report.study.page import write_report
@@ -22,6 +23,6 @@ def report_page(output_dir: Path, has_scans: bool) -> None:
                 shutil.copyfile(figure, output_dir / layout.FIGURES_FOR_SNAKEMAKE / name / figure.name)
 
 
-def qc_page(output_dir: Path) -> None:
+def qc_page(output_dir: Path, review: str, earlier_marks: list[Mark]) -> None:
     """Write report/qc.html, with the overlays beside it."""
-    write_qc_page(output_dir)
+    write_qc_page(output_dir, review, earlier_marks)

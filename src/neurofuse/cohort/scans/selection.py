@@ -84,8 +84,8 @@ def _apply(overrides: Overrides, scans: list[Candidate], where: str, findings: F
             findings.error(f"{where}.{modality}.use: '{given['use']}' is in none of: {files}.")
         for scan in own:
             scan.override = replace(scan.override, **given)
-            if overrides.exclude or given.get("reinstate"):
-                scan.override = replace(scan.override, exclude=not given.get("reinstate"))
+            if overrides.exclude:  # nothing undoes it: the person may have withdrawn their consent
+                scan.override = replace(scan.override, exclude=True)
 
 
 def _is_named(scan: Candidate, part: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -93,6 +94,10 @@ def assemble(visits: Visits, question: Question, protocol: Protocol) -> Dataset:
     facts = {f"about:{name}": values for name, values in described.items() if values is not None}
     facts |= placed | labelling.facts() | baseline_columns(visits, question, classed)
     facts |= {f"route:{name}": routes for name, routes in routes_of(visits, question.modalities).items()}
+    facts |= {
+        f"lost:{name}": present.index.get_level_values(PERSON).map(partial(_lost_scan, visits, [name]))
+        for name in question.modalities
+    }
     others = sides[["tested", "group"]].join(sites.add_prefix("site:")).assign(**facts)
     people = _people(visits, question, classes).join(others)
 
@@ -177,11 +182,11 @@ def _candidates(visits: Visits, question: Question, present: pd.DataFrame) -> tu
     for reason, passed in hurdles.items():
         passing &= passed
         for person in present.index.unique(PERSON).difference(present.index[passing].unique(PERSON)):
-            reasons.setdefault(person, _lost_scan(visits, person, needs.get(reason, [])) or reason)
+            reasons.setdefault(person, _lost_scan(visits, needs.get(reason, []), person) or reason)
     return passing, pd.Series(reasons, dtype=object)
 
 
-def _lost_scan(visits: Visits, person: str, modalities: list[str]) -> str | None:
+def _lost_scan(visits: Visits, modalities: list[str], person: str) -> str | None:
     """What became of a scan that would have given the person one of the modalities."""
     for kind in (MEASURES[name].scan for name in modalities if name in MEASURES):
         if status := visits.lost.get((person, kind)):

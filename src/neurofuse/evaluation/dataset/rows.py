@@ -71,7 +71,8 @@ class Dataset:
     # participant_id, session_id, the outcome's `truth`, is_index, pattern, year, tested, age, sex, site,
     # group, duplicate_of, a "<family>_tracer" for each family of several tracers, a "slope:<score>" for
     # each score followed, a "site:<column>" for each of the site columns, and an "about:<column>" for each
-    # column to describe; a "baseline:<column>" for each further column of the baseline; `left_out` and
+    # column to describe; a "baseline:<column>" for each further column of the baseline; a "lost:<modality>"
+    # for each modality, which says so if the person's scan failed or was excluded; `left_out` and
     # `control`, if the protocol has `leave_out` and `controls`
     people: pd.DataFrame
     features: pd.DataFrame  # "<modality>:<region>"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import TypedDict
 
@@ -24,10 +25,8 @@ def describe_people(dataset: Dataset, analysis: Analysis, usable: np.ndarray) ->
     """`usable` marks the rows that some method has the data for."""
     flow, labelled = list(dataset.about["flow"]), dataset.labelled
     needed = {name for entry in analysis.methods for name in entry.modalities or analysis.modalities}
-    for lacked, count in lacking(dataset, labelled[~usable[labelled]], needed).items():
-        flow.append(
-            {"step": f"Had no {lacked}", "removed": count, "remaining": flow[-1]["remaining"] - count}
-        )
+    for reason, count in lacking(dataset, labelled[~usable[labelled]], needed).items():
+        flow.append({"step": reason, "removed": count, "remaining": flow[-1]["remaining"] - count})
     flow.append({"step": "Analysed", "removed": 0, "remaining": flow[-1]["remaining"]})
     rows = np.union1d(labelled, dataset.unlabelled if uses_unlabelled(analysis) else labelled)
     return {"flow": flow, "demographics": list(_demographics(dataset, rows[usable[rows]]))}
@@ -40,10 +39,14 @@ def uses_unlabelled(analysis: Analysis) -> bool:
 
 
 def lacking(dataset: Dataset, rows: np.ndarray, needed: set[str]) -> dict[str, int]:
-    """How many of the rows lack which of the `needed` modalities, as in {"fdg or csf": 4}."""
+    """Why the rows lack `needed` modalities, as in {"Had no fdg or csf": 4, "Their T1 failed": 1}."""
     names = np.array([name for name in dataset.modalities if name in needed])
-    absent = [" or ".join(names[~has]) or "rule for their modalities" for has in dataset.has(names)[rows]]
-    return {str(name): int(count) for name, count in pd.Series(absent).value_counts().items()}
+    lost = dataset.people[[f"lost:{name}" for name in names]].to_numpy()
+    reasons = Counter(
+        next(filter(pd.notna, own[~has]), f"Had no {' or '.join(names[~has]) or 'rule for their modalities'}")
+        for has, own in zip(dataset.has(names)[rows], lost[rows], strict=True)
+    )
+    return dict(reasons.most_common())
 
 
 def _demographics(dataset: Dataset, rows: np.ndarray) -> Iterator[Row]:

@@ -58,8 +58,13 @@ def _captioned(panel: Panel) -> Image.Image:
     if scale := panel.scale:
         left = write("0", left + 2 * GAP)
         strip.paste(_image(np.tile(scale.colours, (SWATCH, 1, 1))), (left, 7))
-        write(f"{scale.top:.3g} {scale.units}", left + len(scale.colours) + GAP)
+        write(f"{in_digits(scale.top)} {scale.units}", left + len(scale.colours) + GAP)
     return strip
+
+
+def in_digits(value: float) -> str:
+    """Rounded to three figures, with no exponent."""
+    return np.format_float_positional(value, precision=3, fractional=False, trim="-")
 
 
 def _image(picture: np.ndarray) -> Image.Image:

@@ -5,14 +5,33 @@ from pathlib import Path
 from typing import TypedDict
 
 from neurofuse import layout
+from neurofuse.cohort.scans.processed import Mark, marks_without_a_scan, processed_kinds
 from neurofuse.cohort.store import visit_files
 from neurofuse.planning.jobs.analyses import result_files
+from neurofuse.planning.plan import NEW, Plan
 from neurofuse.settings.model import Settings
 
 
 class PageRequest(TypedDict):
     has_scans: bool
     sources: str
+
+
+class ReviewRequest(TypedDict):
+    cohort: str
+    review: str  # the name of the file that its marks are saved as
+    earlier_marks: list[Mark]  # of scans that are not on the page, which that file must keep
+
+
+def review_request(plan: Plan, cohort: str) -> ReviewRequest:
+    scans = [scan for each in plan.cohorts.values() for scan in each.manifest.scans]
+    marks = [
+        mark
+        for mark in marks_without_a_scan(plan.settings.overrides, scans)
+        if (mark.kind in processed_kinds(plan.settings.output_dir / NEW, mark.key)) == (cohort == NEW)
+    ]
+    review = layout.NEW_REVIEW if cohort == NEW else layout.REVIEW
+    return {"cohort": cohort, "review": review, "earlier_marks": marks}
 
 
 def page_inputs(settings: Settings, has_scans: bool) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 from urllib.parse import quote
@@ -11,6 +12,7 @@ from urllib.parse import quote
 import pandas as pd
 
 from neurofuse import layout
+from neurofuse.cohort.scans.processed import Mark
 from neurofuse.cohort.scans.scan import Scan, scan_name
 from neurofuse.cohort.scans.selection import EXCLUDED_BY_USER
 from neurofuse.cohort.store import load_manifest
@@ -45,7 +47,8 @@ class Row(TypedDict):
     mark: str  # that the config amounts to: "exclude", "reinstate" or ""
 
 
-def write_qc_page(output_dir: Path) -> None:
+def write_qc_page(output_dir: Path, review: str = layout.REVIEW, earlier_marks: Sequence[Mark] = ()) -> None:
+    """The marks are saved under the name `review`, with the `earlier_marks` of scans that are not here."""
     manifest, table = load_manifest(output_dir), read_tsv(output_dir / layout.SCAN_QC)
     numbers = table.select_dtypes("number").dropna(axis="columns", how="all")
     nearness = nearness_to_limits(numbers).reindex(columns=numbers.columns).fillna(-1)
@@ -72,7 +75,8 @@ def write_qc_page(output_dir: Path) -> None:
         output_dir / layout.QC_PAGE,
         "qc",
         simulated=manifest.simulated,
-        review=layout.NEW_REVIEW if output_dir.name == layout.NEW_COHORT else layout.REVIEW,
+        review=review,
+        earlier_marks=earlier_marks,
         scans=rows,
         statuses=table["status"].value_counts().reindex(STATUSES, fill_value=0).to_dict(),
         kinds={kind: name for kind, name in SCAN_KINDS.items() if kind in by_kind},

@@ -1,5 +1,5 @@
 const one = (selector) => document.querySelector(selector);
-const { review, scans, kinds, titles, spreads } = JSON.parse(one("#data").textContent);
+const { review, earlierMarks, scans, kinds, titles, spreads } = JSON.parse(one("#data").textContent);
 const form = one("form"), body = one("#scans tbody"), viewer = one("#viewer"), image = one("#picture img");
 const MARKS = { accept: "accepted", reinstate: "use anyway", exclude: "exclude", "": "" };
 const STATUSES = ["failed", "warn", "ok", "excluded"];
@@ -42,9 +42,10 @@ function asConfig() {
   // This file is read last. It never says `exclude: false`, which would undo an exclusion in the config.
   const settings = { reinstate: "{reinstate: true}", exclude: "{exclude: true, reinstate: false}" };
   const byName = {}, accepted = [];
-  for (const scan of scans.filter(markOf)) {
-    if (markOf(scan) === "accept") accepted.push(`# Accepted: ${JSON.stringify(scan.name)} ${scan.kind}\n`);
-    else (byName[scan.name] ??= []).push(`${scan.kind}: ${settings[markOf(scan)]}`);
+  const marks = scans.filter(markOf).map((scan) => [scan.name, scan.kind, markOf(scan)]);
+  for (const [name, kind, mark] of [...marks, ...earlierMarks]) {
+    if (mark === "accept") accepted.push(`# Accepted: ${JSON.stringify(name)} ${kind}\n`);
+    else (byName[name] ??= []).push(`${kind}: ${settings[mark]}`);
   }
   const lines = Object.keys(byName).sort().map((name) => `  ${JSON.stringify(name)}: {${byName[name].join(", ")}}\n`);
   return `# The marks made on qc.html.\noverrides:${lines.length ? "" : " {}"}\n${lines.join("")}${accepted.sort().join("")}`;
