@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 from math import dist
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import nibabel as nib
 import numpy as np
@@ -39,7 +39,18 @@ _MARK_PIXELS = 0.12 * PRINT_DPI
 _MARK = {"boxstyle": "circle,pad=0.15", "facecolor": "white", "linewidth": 0.3, "alpha": 0.85}
 
 Marks = dict[int, tuple[float, float]]
-"""The pixel at which each label's number goes."""
+"""The pixel at which each number goes."""
+
+SURFACE_VIEWS = [", ".join(view).capitalize() for view in _VIEWS]
+
+
+class BrainViews(NamedTuple):
+    """The glass brain and the surfaces are each a picture of four views."""
+
+    glass: tuple[np.ndarray, Marks]
+    surfaces: tuple[np.ndarray, Marks]
+    named: dict[str, float]  # in the order of their numbers
+    limit: float
 
 
 def drawable(output_dir: Path, atlas: str | None) -> set[str]:
@@ -47,6 +58,35 @@ def drawable(output_dir: Path, atlas: str | None) -> set[str]:
     if not atlas or (atlas not in BUNDLED_ATLASES and not atlas_path(output_dir, atlas).exists()):
         return set()
     return set(region_table(output_dir, atlas).values())
+
+
+def brain_views(
+    output_dir: Path, atlas: str, values: pd.Series, limit: float | None = None, named: int = 10
+) -> BrainViews:
+    """`values` is indexed by the atlas's region names; those that are missing or zero stay blank.
+
+    Negative is blue and positive red, fullest at `limit`. The `named` largest are numbered.
+    """
+    names = region_table(output_dir, atlas)
+    labels = {name: label for label, name in names.items()}
+    shown = values[values.index.isin(labels)].rename(labels).astype(float)
+    shown = shown[shown.fillna(0) != 0].sort_values(key=abs, ascending=False, kind="stable")
+    limit = limit or (shown.abs().max() if len(shown) else 1.0)
+    by_label = shown.reindex(range(max(names) + 1), fill_value=0).to_numpy() / limit
+    path, leading = atlas_path(output_dir, atlas), list(shown.index[:named])
+    outside = regions_outside_cortex(atlas)
+    cortex = tuple(label for label, name in names.items() if name not in outside)
+    return BrainViews(
+        glass=_glass(path, by_label, leading),
+        surfaces=_surfaces(path, cortex, by_label, leading),
+        named={region_name(names[label]): shown[label] for label in leading},
+        limit=limit,
+    )
+
+
+def colours_of(shares: np.ndarray) -> np.ndarray:
+    """Red, green and blue up to 255, for shares of the limit from -1 to 1."""
+    return np.asarray(_COLOURS((1 + shares) / 2, bytes=True))[..., :3]
 
 
 def brain_figure(
@@ -59,34 +99,21 @@ def brain_figure(
     spec: str = ".2f",
     signed: bool = True,
 ) -> Canvas:
-    """`values` is indexed by the atlas's region names; those that are missing or zero stay blank.
-
-    Negative is blue and positive red, fullest at `limit`. The `named` largest are numbered and listed.
-    """
-    names = region_table(output_dir, atlas)
-    labels = {name: label for label, name in names.items()}
-    shown = values[values.index.isin(labels)].rename(labels).astype(float)
-    shown = shown[shown.fillna(0) != 0].sort_values(key=abs, ascending=False, kind="stable")
-    limit = limit or (shown.abs().max() if len(shown) else 1.0)
-    by_label = shown.reindex(range(max(names) + 1), fill_value=0).to_numpy() / limit
-    path, leading = atlas_path(output_dir, atlas), list(shown.index[:named])
-    outside = regions_outside_cortex(atlas)
-    cortex = tuple(label for label, name in names.items() if name not in outside)
-
-    size = np.array([_WIDTH + _KEY, 2 * _ROW + 0.2] * 2)
+    """The `brain_views`, with a list of the regions named and a colour bar."""
+    views = brain_views(output_dir, atlas, values, limit, named)
+    size, limit = np.array([_WIDTH + _KEY, 2 * _ROW + 0.2] * 2), views.limit
     canvas = Canvas(tuple(size[:2]))
-    rows = (_surfaces(path, cortex, by_label, leading), _glass(path, by_label, leading))
-    for row, (picture, marks) in enumerate(rows):
+    for row, (picture, marks) in enumerate((views.surfaces, views.glass)):
         axes = canvas.add_axes(tuple(np.array([0, 0.2 + row * _ROW, _WIDTH, _ROW]) / size))
         axes.imshow(picture, interpolation="none")
         axes.set_axis_off()
-        for label, (x, y) in marks.items():
-            axes.text(x, y, str(leading.index(label) + 1), size=6, ha="center", va="center", bbox=_MARK)
-    for place, view in enumerate(_VIEWS):
+        for rank, (x, y) in marks.items():
+            axes.text(x, y, str(rank), size=6, ha="center", va="center", bbox=_MARK)
+    for place, view in enumerate(SURFACE_VIEWS):
         x = (place + 0.5) * _WIDTH / len(_VIEWS) / size[0]
-        canvas.text(x, 0.07, ", ".join(view).capitalize(), size=7.5, ha="center")
+        canvas.text(x, 0.07, view, size=7.5, ha="center")
     key = canvas.add_axes(tuple(np.array([_WIDTH + 0.1, 0.75, _KEY - 0.2, 2 * _ROW - 0.6]) / size))
-    _list_regions(key, {region_name(names[label]): number(shown[label], spec).text for label in leading})
+    _list_regions(key, {name: number(value, spec).text for name, value in views.named.items()})
     bar = canvas.add_axes(tuple(np.array([_WIDTH + 0.3, 0.5, _KEY - 0.6, 0.1]) / size))
     colours = ScalarMappable(Normalize(-limit, limit), _COLOURS)
     canvas.colorbar(colours, bar, orientation="horizontal", label=scale)
@@ -134,45 +161,79 @@ def _empty_glass() -> OrthoProjector:
 
 def _glass(path: Path, by_label: np.ndarray, leading: list[int]) -> tuple[np.ndarray, Marks]:
     labels, display, marks = _coarse(path), _empty_glass(), Marks()
-    volume, edges = by_label[labels], nib.affines.apply_affine(_GRID, np.array([(0, 0, 0), _SHAPE]) - 0.5).T
-    fills = [
-        view.ax.imshow(
-            np.ma.masked_equal(view.transform_to_2d(volume, _GRID), 0),
-            _COLOURS,
-            Normalize(-1, 1),
-            interpolation="nearest",
-            extent=edges[_ACROSS_AND_UP[name]].ravel(),
-        )
-        for name, view in display.axes.items()
-    ]
-    picture = _pixels(display.frame_axes.figure)
-    for fill in fills:
-        fill.remove()
-    for label in (label for label in leading if (labels == label).any()):
-        centre = nib.affines.apply_affine(_GRID, np.argwhere(labels == label).mean(axis=0))
+    volume, (cell_at_pixel, outlines) = by_label.astype("float32")[labels], _glass_at_pixel()
+    cells = [view.transform_to_2d(volume, _GRID).ravel() for view in display.axes.values()]
+    shares = np.concatenate([*cells, [0]])
+    picture = _painted(np.where(shares[:, None] == 0, 255, colours_of(shares)), cell_at_pixel, outlines)
+    for rank, label in enumerate(leading, 1):
+        if (centre := _centre(path, label)) is None:
+            continue
         views = ("l" if centre[0] < 0 else "r", "z", "y")
         places = [display.axes[name].ax.transData.transform(centre[_ACROSS_AND_UP[name]]) for name in views]
         places = [(across, len(picture) - up) for across, up in places]
         free = (at for at in places if all(dist(at, taken) > _MARK_PIXELS for taken in marks.values()))
-        marks[label] = next(free, places[0])
+        marks[rank] = next(free, places[0])
     return picture, marks
+
+
+@cache
+def _glass_at_pixel() -> tuple[np.ndarray, np.ndarray]:
+    """Which cell of the four projections each pixel shows, or -1, and how light the outlines leave it."""
+    display = _empty_glass()
+    light = _pixels(display.frame_axes.figure)[..., 0] / 255
+    cells, first = np.full(light.shape, -1), 0
+    for name, view in display.axes.items():
+        axes, box = _ACROSS_AND_UP[name], view.ax.bbox
+        down, across = np.ogrid[
+            len(light) - round(box.y1) : len(light) - round(box.y0), round(box.x0) : round(box.x1)
+        ]
+        pixels = np.stack(np.broadcast_arrays(across + 0.5, len(light) - down - 0.5), axis=-1)
+        mm = view.ax.transData.inverted().transform(pixels.reshape(-1, 2)).reshape(pixels.shape)
+        voxels, (wide, high) = (
+            np.rint((mm - _GRID[axes, 3]) / _GRID[axes, axes]).astype(int),
+            np.take(_SHAPE, axes),
+        )
+        inside = ((voxels >= 0) & (voxels < (wide, high))).all(axis=-1)
+        cells[down, across] = np.where(
+            inside, first + (high - 1 - voxels[..., 1]) * wide + voxels[..., 0], -1
+        )
+        first += wide * high
+    return cells, light
+
+
+@cache
+def _centre(path: Path, label: int) -> np.ndarray | None:
+    voxels = np.argwhere(_coarse(path) == label)
+    return nib.affines.apply_affine(_GRID, voxels.mean(axis=0)) if len(voxels) else None
+
+
+def _painted(colours: np.ndarray, at_pixel: np.ndarray, light: np.ndarray) -> np.ndarray:
+    return (colours.astype("float32").take(at_pixel, axis=0) * light.astype("float32")[..., None]).astype(
+        "uint8"
+    )
 
 
 def _surfaces(
     path: Path, cortex: tuple[int, ...], by_label: np.ndarray, leading: list[int]
 ) -> tuple[np.ndarray, Marks]:
     labels, light = surface_labels(path, cortex)
-    colours = np.where(by_label[:, None] == 0, 0.9, _COLOURS((1 + by_label) / 2)[:, :3])
-    picture = ((255 * colours).astype("float32")[labels] * light[..., None]).astype("uint8")
-    picture[_vertex_at_pixel() < 0] = 255
-    marks = {}
-    for label in leading:
-        points = np.argwhere(labels == label)[:, ::-1]
-        if len(points):
-            views = points[:, 0] * len(_VIEWS) // labels.shape[1]
-            points = points[views == np.bincount(views).argmax()]
-            marks[label] = tuple(points[np.abs(points - np.median(points, axis=0)).sum(axis=1).argmin()])
-    return picture, marks
+    colours = np.vstack([np.where(by_label[:, None] == 0, 230, colours_of(by_label)), [255] * 3])
+    outside = _vertex_at_pixel() < 0
+    picture = _painted(colours, np.where(outside, -1, labels), np.where(outside, 1, light))
+    places = {rank: _on_surface(path, cortex, label) for rank, label in enumerate(leading, 1)}
+    return picture, {rank: place for rank, place in places.items() if place}
+
+
+@cache
+def _on_surface(path: Path, cortex: tuple[int, ...], label: int) -> tuple[float, float] | None:
+    """The middle of the region, in the view that shows most of it."""
+    labels, _ = surface_labels(path, cortex)
+    points = np.argwhere(labels == label)[:, ::-1]
+    if not len(points):
+        return None
+    views = points[:, 0] * len(_VIEWS) // labels.shape[1]
+    points = points[views == np.bincount(views).argmax()]
+    return tuple(points[np.abs(points - np.median(points, axis=0)).sum(axis=1).argmin()])
 
 
 @cache
