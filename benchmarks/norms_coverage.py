@@ -1,4 +1,4 @@
-"""How many held-out controls lie under the 5th centile, and over the 95th.
+"""How many held-out controls lie under the 5th centile and over the 95th, and how often an interval holds.
 
 Usage: python benchmarks/norms_coverage.py [TABLES], where TABLES has the folders oasis1 and abide.
 """
@@ -24,13 +24,14 @@ KINDS = {
 }
 
 
-def simulate(rng, count, copies=10):
-    """Each column is a separate draw of one kind of measure."""
+def simulate(rng, count, copies=10, noise=None):
+    """Each column is a separate draw of one kind of measure, unless each person's `noise` is given."""
     age, male = rng.uniform(-1, 1, count), rng.random(count) < 0.5
     head = 1.4e6 * np.exp(0.1 * male + 0.08 * rng.standard_normal(count))
     people = pd.DataFrame({"age": 72 + 17 * age, "sex": np.where(male, "m", "f"), "head_size": head})
     values = {
-        f"{kind}/{copy}": make(age, rng.standard_normal(count)) * (head / 1.5e6) ** 0.7
+        f"{kind}/{copy}": make(age, rng.standard_normal(count) if noise is None else noise)
+        * (head / 1.5e6) ** 0.7
         for kind, make in KINDS.items()
         for copy in range(copies)
     }
@@ -49,6 +50,21 @@ def held_out(draws):
         scores.append(Reference.fit(values, people).z_scores(new_values, new_people)[0])
         ages.append(new_people["age"])
     return pd.concat(scores, ignore_index=True), pd.concat(ages, ignore_index=True)
+
+
+def intervals_that_hold(rng, count):
+    """The percentage of 95% intervals that hold the true percentile, by kind of measure and by that truth."""
+    truth, rows = np.repeat([1, 5, 50, 95, 99], 4), []
+    for _ in range(20):
+        reference = Reference.fit(*simulate(rng, count))
+        values, people = simulate(rng, len(truth), noise=stats.norm.ppf(truth / 100))
+        for name, scores in reference.z_scores(values, people)[0].dropna().items():
+            (low, high), true = reference.intervals(scores, people.loc[scores.index]), truth[scores.index]
+            make = KINDS[kind := name.partition("/")[0]]
+            true = true if make(0, 1) > make(0, 0) else 100 - true
+            holds = 100 * ((low <= true) & (true <= high))
+            rows.append(pd.DataFrame({"kind": kind, "percentile": true, "holds": holds}))
+    return pd.concat(rows).pivot_table("holds", "kind", "percentile")
 
 
 def real_controls(folder):
@@ -87,6 +103,7 @@ def main():
             draws = ([(values.iloc[part], people.iloc[part]) for part in order] for order in orders)
             rows[name, count] = shares(*held_out(draws))
     print(pd.DataFrame(rows).T.sort_index().round(1).to_string())
+    print(pd.concat({count: intervals_that_hold(rng, count) for count in (25, 40, 200)}).round().to_string())
 
 
 if __name__ == "__main__":

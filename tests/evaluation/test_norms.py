@@ -41,6 +41,19 @@ def test_one_new_control_in_twenty_lies_beyond_each_fifth_centile(measure, count
     )
 
 
+@pytest.mark.parametrize("measure", MEASURES)
+def test_the_interval_holds_the_true_percentile_19_times_in_20(measure):
+    rng, truth, holds = np.random.default_rng(0), np.tile([2, 10, 50, 90, 98], 2), []
+    for _ in range(4):
+        reference, people = Reference.fit(*controls(rng, 25, measure, 30)), controls(rng, 10)[1]
+        value = MEASURES[measure]((people["age"] - 72) / 17, stats.norm.ppf(truth / 100))
+        values = pd.DataFrame(dict.fromkeys(reference.features, value * people["head_size"] / 1.5e6))
+        for _, z in reference.z_scores(values, people)[0].dropna().items():
+            low, high = reference.intervals(z, people.loc[z.index])
+            holds += list((low <= truth[z.index]) & (truth[z.index] <= high))
+    assert np.mean(holds) == pytest.approx(0.95, abs=0.03)
+
+
 def test_a_normal_measure_has_the_prediction_interval_of_a_regression():
     values, people = controls(np.random.default_rng(0), 2000, "signed")
     values["v0"] = people["age"] / 17 - 4 + np.random.default_rng(1).standard_normal(2000)

@@ -29,6 +29,9 @@ _HEALTHY: list[Value] = [
     "nondemented",
 ]
 _USUAL: dict[str, list[Value]] = {"diagnosis": _HEALTHY, "DX": _HEALTHY, "group": _HEALTHY, "CDR": [0]}
+_FOR_LACK_OF_HEALTHY = {"target": "everyone analysed", "time_to": "those who did not convert"}
+MAY_BE_PATIENTS = ("stable", *_FOR_LACK_OF_HEALTHY.values())
+"""The descriptions of controls who were not chosen for being healthy."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +59,8 @@ def choose_controls(
     if not wanted:
         first = people.iloc[dataset.labelled[dataset.codes[dataset.labelled] == 0]]
         chosen = visits.info.index.isin(pd.MultiIndex.from_frame(first.loc[~first["tested"], KEY_COLUMNS]))
-        words = {"target": "everyone analysed", "time_to": "those who did not convert"}
-        return Controls(pd.Series(chosen, visits.info.index), words.get(outcome.kind, outcome.classes[0]))
+        description = _FOR_LACK_OF_HEALTHY.get(outcome.kind, outcome.classes[0])
+        return Controls(pd.Series(chosen, visits.info.index), description)
     # `include` may be what keeps the controls out of the analysis itself.
     others = {name: own for name, own in include.items() if not find_column(name, wanted)}
     chosen = passes(visits, wanted, "norms.controls") & passes(visits, others, "include")

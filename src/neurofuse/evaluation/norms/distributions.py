@@ -23,6 +23,8 @@ _PRICE_OF_TAILS = 2.0  # in log likelihood
 _STEPS = 3
 _SMALLEST = 1e-6  # of a scaled value, where a power needs it to be positive
 _LEAST_SHARE = 1e-15
+_FIRST_PERCENTILE = -2.33  # the error of the skew is held beyond it, so that intervals keep their order
+_FARTHEST_Z = 6  # of an interval, whose ends are then far beyond any percentile that is told apart
 
 Array = Annotated[
     np.ndarray,
@@ -58,12 +60,34 @@ class Distributions:
         scaled = np.where(self.power == 1, at + 1, special.inv_boxcox(at, self.power))
         return scaled * self.unit - self.shift
 
+    def intervals(self, z_scores: np.ndarray, design: np.ndarray, age: np.ndarray) -> np.ndarray:
+        """(2, people, features): the 95% interval of the percentile that endless controls would give.
+
+        It is Crawford and Garthwaite's, from the noncentral t, with the error of the skew added to that of
+        the mean. It starts from the z-score, and so takes the weight of the tails as known.
+        """
+        leverage, z = self._leverage(design), np.clip(z_scores, -_FARTHEST_Z, _FARTHEST_Z)
+        freedom = self._less_sure(self.count - np.linalg.matrix_rank(self.gram_inverse) - 1, age)
+        residual = special.stdtrit(freedom, special.ndtr(z)) * np.sqrt(1 + leverage)
+        # A skewness has a variance of 6 / n, and moves a z-score by (z^2 - 1) / 6 times itself.
+        error = np.sqrt(leverage + (np.minimum(z**2, _FIRST_PERCENTILE**2) - 1) ** 2 / 6 / self.count)
+        ends = [special.nctdtrinc(freedom, share, residual / error) for share in (0.975, 0.025)]
+        return 100 * special.ndtr(np.array(ends) * error)
+
+    def only(self, feature: int) -> Distributions:
+        own = {name: each[[feature]] for name, each in vars(self).items() if name != "gram_inverse"}
+        return Distributions(**own, gram_inverse=self.gram_inverse)
+
     def _predictive(self, design: np.ndarray, age: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        leverage = np.einsum("ij,jk,ik->i", design, self.gram_inverse, design)[:, None] / self.count
-        spread = self.spread * np.exp(np.outer(age, self.widening)) * np.sqrt(1 + leverage)
-        # A log spread with a variance of v is as uncertain as one with 1 / 2v degrees of freedom.
-        freedom = 1 / (1 / self.freedom + 2 * np.outer(age**2, self.widening_variance))
-        return design @ self.slopes.T, spread, freedom
+        spread = self.spread * np.exp(np.outer(age, self.widening)) * np.sqrt(1 + self._leverage(design))
+        return design @ self.slopes.T, spread, self._less_sure(self.freedom, age)
+
+    def _leverage(self, design: np.ndarray) -> np.ndarray:
+        return np.einsum("ij,jk,ik->i", design, self.gram_inverse, design)[:, None] / self.count
+
+    def _less_sure(self, freedom: np.ndarray, age: np.ndarray) -> np.ndarray:
+        """A log spread with a variance of v is as uncertain as one with 1 / 2v degrees of freedom."""
+        return 1 / (1 / freedom + 2 * np.outer(age**2, self.widening_variance))
 
 
 class _Fit(NamedTuple):

@@ -123,6 +123,16 @@ class Reference:
         reasons[values.isna().to_numpy()] = "Was not measured."
         return scores, pd.DataFrame(reasons, values.index, values.columns)
 
+    def intervals(self, z_scores: pd.Series, people: pd.DataFrame) -> np.ndarray:
+        """(2, people): the 95% interval of each one's percentile in the feature that names `z_scores`."""
+        assert self.covariates
+        z = z_scores.to_numpy(float)[:, None]
+        return self._only(str(z_scores.name)).intervals(z, *self.covariates.coded(people))[..., 0]
+
+    def _only(self, feature: str) -> Distributions:
+        assert self.distributions
+        return self.distributions.only(self.features.index(feature))
+
     def centile_curves(
         self,
         feature: str,
@@ -139,8 +149,8 @@ class Reference:
             sex=label_key(sex) if isinstance(sex, str) else None, head_size=head_size, batch=batch
         )
         people = people[self.covariates.reasons(people) == ""]
-        coded, column = self.covariates.coded(people), self.features.index(feature)
-        curves = {each: self.distributions.quantiles(each / 100, *coded)[:, column] for each in centiles}
+        coded, own = self.covariates.coded(people), self._only(feature)
+        curves = {each: own.quantiles(each / 100, *coded)[:, 0] for each in centiles}
         return pd.DataFrame(curves, pd.Index(people["age"]))
 
 

@@ -86,6 +86,15 @@ class Normed:
             scores = scores.fillna(pooled)
         return scores, notes
 
+    def allows_for(self, covariate: str) -> bool:
+        coded = (each.covariates for each in self.references)
+        return any(each and covariate in (*each.scales, *each.levels) for each in coded)
+
+    def reference_for(self, region: str, person: pd.DataFrame) -> Reference:
+        """The one that gave a z-score to this one row of `people`."""
+        held = (each for each in self.references if region in each.features)
+        return next(each for each in held if each.covariates and not each.covariates.reasons(person).item())
+
     def centile_curves(
         self, region: str, person: Mapping[str, Any], centiles: Sequence[float] = CENTILES
     ) -> pd.DataFrame:
