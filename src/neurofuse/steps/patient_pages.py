@@ -4,7 +4,7 @@ from pathlib import Path
 
 from neurofuse import layout
 from neurofuse.cohort.visits.loading import load_visits
-from neurofuse.evaluation.predict.apply_models import load_models
+from neurofuse.evaluation.predict.apply_models import load_cards
 from neurofuse.report.patient.page import write_patient_pages
 
 
@@ -16,6 +16,6 @@ def main(
     atlases: list[str],
     titles: dict[str, str],
 ) -> None:
-    cards = [card for _, card in load_models(output_dir, own_models, saved_models)]
+    cards = load_cards(output_dir, own_models, saved_models)
     visits = load_visits(output_dir / layout.NEW_COHORT, modalities, atlases[0])
     write_patient_pages(output_dir, cards, visits, titles)

@@ -26,7 +26,7 @@ from neurofuse.evaluation.dataset.refusals import naming
 from neurofuse.evaluation.dataset.rows import feature_columns, patterns, provenance_of
 from neurofuse.evaluation.predict.external_test import external_tests
 from neurofuse.evaluation.predict.known_outcomes import controls_among, not_at_risk
-from neurofuse.evaluation.predict.model_card import ModelCard, load_with_card
+from neurofuse.evaluation.predict.model_card import ModelCard, card_in, load_with_card
 from neurofuse.evaluation.predict.z_scores import new_z_scores
 from neurofuse.evaluation.sites.harmonising import harmonise, new_sites
 from neurofuse.evaluation.table_formats import write_results
@@ -124,20 +124,33 @@ def score(
 def load_models(
     output_dir: Path, own: list[str], saved: list[str]
 ) -> Iterator[tuple[FittedModel, ModelCard]]:
-    fitted = [output_dir / path for path in own if read_json(output_dir / path)]  # a failed method has none
-    if not fitted and not saved:
-        raise InputError("There is no model to apply, since every method failed. The report says why.")
     seen = set()
-    for path in (*fitted, *map(Path, saved)):
+    for path, is_own in _model_files(output_dir, own, saved):
         model, card = load_with_card(path)
-        if path in fitted:
-            card = replace(
-                card, saved_at=None, norms=read_json(output_dir / layout.analysis_norms(card.analysis))
-            )
+        card = _of_this_run(output_dir, card) if is_own else card
         if (card.analysis, card.name) in seen:
             raise InputError(f"Two models are {card.name} of {card.analysis}. Leave out {path}.")
         seen.add((card.analysis, card.name))
         yield model, card
+
+
+def load_cards(output_dir: Path, own: list[str], saved: list[str]) -> Iterator[ModelCard]:
+    """Of models that `load_models` has passed."""
+    for path, is_own in _model_files(output_dir, own, saved):
+        card = card_in(path, read_json(path)["metadata"])
+        yield _of_this_run(output_dir, card) if is_own else card
+
+
+def _model_files(output_dir: Path, own: list[str], saved: list[str]) -> list[tuple[Path, bool]]:
+    """Each, with whether this run trained it."""
+    fitted = [output_dir / path for path in own if read_json(output_dir / path)]  # a failed method has none
+    if not fitted and not saved:
+        raise InputError("There is no model to apply, since every method failed. The report says why.")
+    return [(path, path in fitted) for path in (*fitted, *map(Path, saved))]
+
+
+def _of_this_run(output_dir: Path, card: ModelCard) -> ModelCard:
+    return replace(card, saved_at=None, norms=read_json(output_dir / layout.analysis_norms(card.analysis)))
 
 
 def apply_model(

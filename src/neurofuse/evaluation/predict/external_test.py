@@ -70,6 +70,12 @@ def external_tests(
     return table, calibration.astype({"bin": "Int64", "n": "Int64"})
 
 
+def learnt_from(output_dir: Path, card: ModelCard, visits: Visits) -> pd.Index:
+    """The visits of people who can be recognised as the model's training people."""
+    index, trained = visits.info.index, _trained(output_dir, card)
+    return index[_was_trained_on(trained, visits, index)] if trained else index[:0]
+
+
 def _labelled_scores(card: ModelCard, visits: Visits, scored: pd.DataFrame) -> pd.DataFrame:
     """A row for each person who has both an outcome and a score."""
     present = scored["modalities"].str.get_dummies("+").reindex(visits.info.index).dropna()

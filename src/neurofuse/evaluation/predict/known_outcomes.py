@@ -15,6 +15,7 @@ from neurofuse.evaluation.dataset.columns import is_among, optional_column, pass
 from neurofuse.evaluation.outcomes.labelling import PERSON, either
 from neurofuse.evaluation.predict.model_card import ModelCard
 from neurofuse.settings.analysis import Question
+from neurofuse.settings.base import Value
 from neurofuse.settings.protocol import Filter
 
 NOT_AT_RISK = "No probability: the model is only for people"
@@ -40,16 +41,28 @@ def known_outcomes(question: Question, visits: Visits, present: pd.DataFrame) ->
     return labelling_of(visits, question, present).assign().dropna(subset="target").drop(columns="reason")
 
 
+def ends_of_conversion(card: ModelCard) -> list[list[Value]]:
+    """The labels that people convert from, and to. A model of anything else has none."""
+    converts = {"time_to", "conversion"} & set(card.labelling or ())
+    return list(question_of(card).label_sets.values()) if converts else []
+
+
+def at_risk_in_words(card: ModelCard) -> str:
+    start, end = map(either, ends_of_conversion(card))
+    return f"whose {card.outcome.label} is {start}, and has never been {end}"
+
+
 def not_at_risk(card: ModelCard, visits: Visits) -> pd.Series:
     """For the visits whose label shows that a model of conversion does not apply: a sentence on that."""
-    converts = bool({"time_to", "conversion"} & set(card.labelling or ()))
-    if not converts or (labels := optional_column(visits, card.outcome.label)) is None:
+    if (
+        not (ends := ends_of_conversion(card))
+        or (labels := optional_column(visits, card.outcome.label)) is None
+    ):
         return pd.Series("", visits.info.index[:0], object)
-    start, end = question_of(card).label_sets.values()
+    start, end = ends
     other = labels.notna() & ~is_among(visits, labels, start)
     outside = other | is_among(visits, labels, end).groupby(PERSON).cummax()
-    note = f"{NOT_AT_RISK} whose {card.outcome.label} is {either(start)}, and has never been {either(end)}."
-    return pd.Series(note, labels.index[outside], object)
+    return pd.Series(f"{NOT_AT_RISK} {at_risk_in_words(card)}.", labels.index[outside], object)
 
 
 def controls_among(card: ModelCard, visits: Visits) -> pd.Series:

@@ -199,6 +199,10 @@ class ModelCard:
 
 def load_with_card(path: Path) -> tuple[FittedModel, ModelCard]:
     model, metadata = load_model(path)
+    return model, card_in(path, metadata)
+
+
+def card_in(path: Path, metadata: dict[str, Any]) -> ModelCard:
     given: dict[str, Any] = metadata | {
         "tracers": {family: metadata.get(f"{family}_tracers", []) for family in FAMILIES},
         "saved_at": path,
@@ -209,9 +213,7 @@ def load_with_card(path: Path) -> tuple[FittedModel, ModelCard]:
         given["outcome"] = Classes("", [metadata[side] for side in _SIDES])
     if not all(field.name in given for field in fields(ModelCard) if field.default is MISSING):
         raise InputError(f"{path} was not saved by an analysis, so what its features are is unknown.")
-    return model, ModelCard(
-        **{field.name: given[field.name] for field in fields(ModelCard) if field.name in given}
-    )
+    return ModelCard(**{field.name: given[field.name] for field in fields(ModelCard) if field.name in given})
 
 
 def _cohort(trained: pd.DataFrame, dataset: Dataset) -> TrainingCohort:

@@ -13,6 +13,7 @@ from neurofuse import layout
 from neurofuse.cohort.scans.scan import scan_name
 from neurofuse.cohort.visits.loading import Visits
 from neurofuse.evaluation.dataset.columns import optional_column
+from neurofuse.evaluation.predict.external_test import learnt_from
 from neurofuse.evaluation.predict.model_card import ModelCard
 from neurofuse.evaluation.table_formats import write_results
 from neurofuse.files import KEY_COLUMNS, read_tsv
@@ -23,7 +24,14 @@ from neurofuse.report.patient.verdicts import Verdict, Visit, shown_predictions,
 from neurofuse.report.rendering import write_page
 from neurofuse.report.study.scan_counts import STATUSES
 
-_NAMES = ("analysis", "method", "modality", "modalities", "region")  # which may look like numbers
+_NAMES = (
+    "analysis",
+    "method",
+    "modality",
+    "modalities",
+    "region",
+    "predicted",
+)  # which may look like numbers
 
 
 def write_patient_pages(
@@ -59,6 +67,8 @@ class _Pages:
         self._people = pd.DataFrame(known, visits.info.index)
         self._people["age"] = pd.to_numeric(self._people["age"], errors="coerce")
         self._present = {name: table.notna().any(axis=1) for name, table in visits.modalities.items()}
+        one_each = {card.analysis: card for card in self.cards.values()}
+        self._trained = {name: learnt_from(output_dir, card, visits) for name, card in one_each.items()}
 
     def write(self, path: Path, key: Key, predictions: pd.DataFrame) -> list[Verdict]:
         scans = self._scans.of(*key)
@@ -91,4 +101,5 @@ class _Pages:
         known = self._people.loc[key].dropna()
         modalities = [name for name, present in self._present.items() if present[key]]
         statuses = {kind: scan.status for kind, scan in scans.items()}
-        return Visit(known.get("age"), known.get("sex"), modalities, statuses)
+        trained = [analysis for analysis, keys in self._trained.items() if key in keys]
+        return Visit(known.get("age"), known.get("sex"), modalities, statuses, trained)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,10 +19,9 @@ from neurofuse.imaging.records import read_record
 from neurofuse.modalities import AMYLOID_POSITIVE, CENTILOID, MIXED_FAMILIES, PET_ONLY, SCAN_KINDS
 from neurofuse.report.exhibits import number
 from neurofuse.report.patient.charts import CentiloidScale, centiloid_scale
-from neurofuse.report.study.scan_counts import USABLE
+from neurofuse.report.patient.wording import LOST
 
 _PREFERRED = ("ok", "warn", "failed", "excluded")  # among a session's files of one kind
-_WITHOUT_T1 = "measured with no T1, which is less sure"
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Amyloid:
     threshold: float = 0
     is_positive: bool = False
     is_doubted: bool = False
-    lacks_t1: bool = False
+    about: Sequence[str] = ()  # the scan's tracer, its session if that is another, and any lack of a T1
     scale: CentiloidScale | None = None
 
 
@@ -73,7 +73,7 @@ class Scans:
         about = {
             row.get("tracer"): kind in MIXED_FAMILIES,
             f"from {session}": session != visit,
-            _WITHOUT_T1: row.get("route") == PET_ONLY,
+            "measured with no T1, which is less sure": row.get("route") == PET_ONLY,
         }
         return ShownScan(
             kind=kind,
@@ -92,10 +92,8 @@ class Scans:
     def amyloid(self, person: str, scan: ShownScan | None) -> Amyloid:
         if not scan:
             return Amyloid("this visit has no amyloid PET")
-        if scan.status not in USABLE:
-            return Amyloid(
-                f"the amyloid PET {'failed its checks' if scan.status == 'failed' else 'was excluded'}"
-            )
+        if scan.status in LOST:
+            return Amyloid(f"the amyloid PET {LOST[scan.status]}")
         table, threshold = self._pet
         row = table.loc[person, scan.session].dropna()
         note = row.get("centiloid_note", "")
@@ -107,7 +105,7 @@ class Scans:
             threshold=threshold,
             is_positive=bool(row[AMYLOID_POSITIVE]),
             is_doubted=scan.status == "warn",
-            lacks_t1=_WITHOUT_T1 in scan.about,
+            about=scan.about,
             scale=centiloid_scale(row[CENTILOID], threshold),
         )
 

@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 
+from neurofuse.cohort.matching import label_key
+from neurofuse.evaluation.outcomes.labelling import either
 from neurofuse.evaluation.predict.apply_models import best_predictions
-from neurofuse.evaluation.predict.known_outcomes import NOT_AT_RISK
+from neurofuse.evaluation.predict.known_outcomes import (
+    NOT_AT_RISK,
+    at_risk_in_words,
+    ends_of_conversion,
+    question_of,
+)
 from neurofuse.evaluation.predict.model_card import ModelCard
 from neurofuse.modalities import MEASURES, SCAN_KINDS
 from neurofuse.report.exhibits import number
-from neurofuse.report.patient.wording import value_text
+from neurofuse.report.patient.wording import LOST, value_text
 from neurofuse.report.words import METRIC_NAMES, method_name, modality_name, modality_names, series, spaced
 
 Cards = Mapping[tuple[str, str], ModelCard]
@@ -25,6 +33,7 @@ _SHOWN_METRICS = {
 }
 _RANKING = "is 0.5 for a guess, and 1 for a perfect ranking of people"
 _TESTED_ON = {"transfer": "a separate test cohort", "leave_out": "each site or group in turn, left out"}
+_CODE = re.compile(r"(?i)(yes|no|true|false|positive|negative|[\d.+ -]|or)+")
 _SCALES = {
     "classes": f"An AUC {_RANKING}.",
     "target": "R² is 0 for a guess of the average, and 1 for no error.",
@@ -38,6 +47,7 @@ class Visit:
     sex: str | None
     modalities: Collection[str]
     scans: Mapping[str, str]  # the status of each kind
+    trained: Collection[str] = ()  # the analyses whose models learnt from this person
 
 
 @dataclass(frozen=True)
@@ -81,7 +91,7 @@ def verdict(row: pd.Series, card: ModelCard, title: str, visit: Visit) -> Verdic
         cautions=[] if withheld else list(_cautions(row, card, visit)),
         meaning="" if withheld else _meaning(row, card),
         model=_model(card),
-        performance=_performance(card),
+        performance=_performance(card) + ("" if withheld else _choice(row, card)),
     )
 
 
@@ -91,11 +101,11 @@ def _ages(card: ModelCard) -> list[int] | None:
 
 def _objections(row: pd.Series, card: ModelCard, visit: Visit) -> Iterator[str]:
     lacking = [name for name in card.regions if name not in visit.modalities]
-    failed = {name: MEASURES[name].scan for name in lacking if name in MEASURES}
-    failed = {name: kind for name, kind in failed.items() if visit.scans.get(kind) == "failed"}
-    for kind in dict.fromkeys(failed.values()):
-        yield f"The {SCAN_KINDS[kind]} scan failed its checks, and the model needs it."
-    if absent := [modality_name(name) for name in lacking if name not in failed]:
+    kinds = {name: MEASURES[name].scan for name in lacking if name in MEASURES}
+    lost = {name: kind for name, kind in kinds.items() if visit.scans.get(kind) in LOST}
+    for kind in dict.fromkeys(lost.values()):
+        yield f"The {SCAN_KINDS[kind]} scan {LOST[visit.scans[kind]]}, and the model needs it."
+    if absent := [modality_name(name) for name in lacking if name not in lost]:
         yield f"The model uses {series(absent)}, which this visit lacks."
     if NOT_AT_RISK in row["note"] or (not lacking and row["modalities"] != "+".join(card.regions)):
         yield row["note"]
@@ -103,6 +113,9 @@ def _objections(row: pd.Series, card: ModelCard, visit: Visit) -> Iterator[str]:
         yield f"The values are far outside those that the model learnt from. {row['note']}"
     if (ages := _ages(card)) and visit.age is not None and not ages[0] <= visit.age <= ages[1]:
         yield f"This person is {visit.age:.4g}, and the model learnt from people aged {ages[0]} to {ages[1]}."
+    sexes = list(card.cohort["sex"] or ()) if card.cohort else []
+    if visit.sex and len(sexes) == 1 and label_key(visit.sex) != label_key(sexes[0]):
+        yield f"This person's sex is {visit.sex}, and the model learnt only from people of sex {sexes[0]}."
 
 
 def _percent(share: float) -> str:
@@ -114,33 +127,65 @@ def _answers(row: pd.Series, card: ModelCard) -> list[Answer]:
     outcome, share = card.outcome, row["probability"]
     if outcome.kind == "target":
         return [Answer(f"Predicted {outcome.label}", value_text(row["score"]))]
-    if outcome.kind == "time_to":
-        years = f"{outcome.horizon_years:g} year" + "s" * (outcome.horizon_years != 1)
-        label = f"Risk of converting within {years}"
+    if pd.isna(share) and outcome.kind == "classes":
+        return [Answer("More like the group", row["predicted"])]
+    if _is_of_risk(card):
+        ends = ends_of_conversion(card)
+        label = f"Risk of {_named(either(ends[1]), card) if ends else 'converting'} within {_horizon(card)}"
         return [Answer(label, "unknown") if pd.isna(share) else Answer(label, _percent(share), share)]
-    if pd.isna(share):
-        return [Answer("More like the group", outcome.classes[int(row["score"] >= 0)])]
-    shares = dict(zip(outcome.classes, row[outcome.further_columns], strict=False))
-    shares = shares or {outcome.classes[-1]: share}
-    return [Answer(f"Probability of {name}", _percent(own), own) for name, own in shares.items()]
+    shares = list(_shares(row, card).items())[0 if outcome.further_columns else 1 :]
+    return [Answer(f"Probability of {_named(name, card)}", _percent(own), own) for name, own in shares]
+
+
+def _shares(row: pd.Series, card: ModelCard) -> dict[str, float]:
+    """The probability of each class."""
+    several, last = card.outcome.further_columns, row["probability"]
+    return dict(zip(card.outcome.classes, row[several] if several else (1 - last, last), strict=True))
+
+
+def _is_of_risk(card: ModelCard) -> bool:
+    return card.outcome.kind == "time_to" or bool(ends_of_conversion(card))
+
+
+def _named(value: str, card: ModelCard) -> str:
+    """Such as 0.5 or yes says nothing without its column."""
+    return f"{card.outcome.label} {value}" if _CODE.fullmatch(value) else value
+
+
+def _quoted(name: str) -> str:
+    return f"“{name}”" if " " in name else name
+
+
+def _horizon(card: ModelCard) -> str:
+    if card.outcome.kind == "classes" and (conversion := question_of(card).conversion):
+        return f"{'about ' * bool(conversion.grace_months)}{conversion.months:g} months"
+    return f"{card.outcome.horizon_years:.3g} year" + "s" * (card.outcome.horizon_years != 1)
 
 
 def _meaning(row: pd.Series, card: ModelCard) -> str:
     kind = card.outcome.kind
     if kind == "target":
-        return "This is an estimate from the measures below, and no test result."
+        error = card.validation["figures"].get("mae") if card.validation else None
+        off = f" In the study, such estimates were off by {value_text(error)} on average." if error else ""
+        return f"This is the model's estimate, and no test result.{off}"
     if pd.isna(row["probability"]) or not card.cohort:
         return "This model gives no probability, so how sure that is cannot be said."
-    if kind == "time_to":
-        return f"It holds only for someone who starts as the study's people did. {card.label_rule}"
     sizes = card.cohort["classes"]
+    if _is_of_risk(card):
+        who = at_risk_in_words(card) if card.labelling else "who starts as the study's people did"
+        converted = sizes[card.outcome.classes[-1]] / sum(sizes.values())
+        return (
+            f"This holds only for someone {who}. In the study, {converted:.0%} converted"
+            f"{' while they were followed' * (kind == 'time_to')}. Where fewer do, the true risk is lower."
+        )
     names = card.outcome.classes if card.outcome.further_columns else card.outcome.classes[-1:]
-    shares = series(f"{sizes[name] / sum(sizes.values()):.0%} are {name}" for name in names)
+    shares = series(f"{sizes[name] / sum(sizes.values()):.0%} are {_quoted(name)}" for name in names)
+    classes = series(map(_quoted, card.outcome.classes), "or")
     return (
-        f"This assumes that everyone is either {series(card.outcome.classes, 'or')}, and that {shares}, as "
-        f"in the study. Where {names[-1]} is rarer, its true probability is lower. Other conditions are not "
-        "considered."
-    )
+        f"This assumes that everyone's {card.outcome.label} is either {classes}, and that {shares}, as in "
+        f"the study. Where {_quoted(names[-1])} is rarer, its true probability is lower. Other conditions "
+        "are not considered."
+    ) + f" {card.label_rule}" * ("slope" in (card.labelling or ()))
 
 
 def _cautions(row: pd.Series, card: ModelCard, visit: Visit) -> Iterator[str]:
@@ -148,6 +193,8 @@ def _cautions(row: pd.Series, card: ModelCard, visit: Visit) -> Iterator[str]:
     least = card.validation["figures"].get(f"{metrics.headline}_low") if card.validation else None
     if least is not None and least <= metrics.chance:
         yield "This model was not shown to do better than a guess."
+    if card.analysis in visit.trained:
+        yield "The model learnt from someone with this id or these values, so it may be too sure."
     if _ages(card) and visit.age is None:
         yield "No age was given, so it could not be checked against the study's."
     for kind in dict.fromkeys(MEASURES[name].scan for name in card.regions if name in MEASURES):
@@ -160,11 +207,24 @@ def _cautions(row: pd.Series, card: ModelCard, visit: Visit) -> Iterator[str]:
 def _model(card: ModelCard) -> str:
     people = f"{card.n:,} {'simulated ' * card.simulated}people"
     if card.cohort and len(sizes := card.cohort["classes"]) > 1:
-        people += f" ({', '.join(f'{size:,} {name}' for name, size in sizes.items())})"
+        groups = [f"{size:,} {name}" for name, size in sizes.items()]
+        people += f" ({groups[-1] if card.outcome.kind == 'time_to' else ', '.join(groups)})"
     if ages := _ages(card):
         people += f", aged {ages[0]} to {ages[1]}"
     uses = modality_names(card.regions)
     return f"The model “{method_name(card.name)}” learnt from {people}. It uses {uses}."
+
+
+def _choice(row: pd.Series, card: ModelCard) -> str:
+    """The cut-off is seldom at a probability of a half, as a reader would take it to be."""
+    if card.outcome.kind != "classes" or not card.validation:
+        return ""
+    chosen, shares = row["predicted"], _shares(row, card)
+    outdone = any(share > shares[chosen] for share in shares.values())
+    return (
+        f" The rates are at the model's own cut-off, which classes this person as {_quoted(chosen)}"
+        f"{', though that is not the likeliest group' * outdone}."
+    )
 
 
 def _performance(card: ModelCard) -> str:

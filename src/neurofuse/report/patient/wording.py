@@ -2,6 +2,9 @@
 
 from neurofuse.report.exhibits import number
 
+LOST = {"failed": "failed its checks", "excluded": "was excluded"}
+"""By a scan's status, why it gives no values."""
+
 
 def value_text(value: float) -> str:
     return number(value, ",.0f" if abs(value) >= 100 else ".3g").text
@@ -12,3 +15,15 @@ def percentile_text(percentile: float) -> str:
         return "below the 1st" if percentile < 1 else "above the 99th"
     whole = round(percentile)
     return f"{whole}{'th' if 11 <= whole <= 13 else {1: 'st', 2: 'nd', 3: 'rd'}.get(whole % 10, 'th')}"
+
+
+def interval_text(low: float, high: float) -> str:
+    if high < 1 or low > 99:
+        return "its whole interval is too"
+    if low < 1 or high > 99:
+        return (
+            f"could be up to the {percentile_text(high)}"
+            if low < 1
+            else f"could be down to the {percentile_text(low)}"
+        )
+    return f"could be the {percentile_text(low)} to the {percentile_text(high)}"
