@@ -9,8 +9,8 @@ from evaluation.cohorts import Run, Uncensored, analysis, dataset, experiment, m
 from neurofuse.errors import InputError
 from neurofuse.evaluation.run.added_value import added_value
 from neurofuse.evaluation.run.baseline import baseline_inputs, baseline_table
-from neurofuse.report.study import analysis_tables
 from neurofuse.report.study.analysis_results import AnalysisResults
+from neurofuse.report.study.tables import comparisons
 
 QUICK = {"methods": [{"method": "ensemble", "options": {"trees": 10}}], "sites": []}
 NO_CLASSES = dict.fromkeys(("label", "positive", "negative"))
@@ -39,7 +39,7 @@ def test_the_analysis_and_its_report_say_what_the_images_add(tmp_path):
     assert row["baseline_alone"] == pytest.approx(0.76, abs=0.1)  # that of classes one SD apart
     assert row["difference"] == pytest.approx(row["with_modalities"] - row["baseline_alone"], abs=1e-4)
     assert 0 < row["difference_low"] < row["difference"] < row["difference_high"]
-    (table,) = analysis_tables.added_value(AnalysisResults(run.output_dir, "study", Uncensored()))
+    (table,) = comparisons.added_value(AnalysisResults(run.output_dir, "study", Uncensored()))
     assert table.caption.startswith(
         f"Adding grey-matter volume and FDG PET to age, sex, apoe and MMSE took the AUC from "
         f"{row['baseline_alone']:.3f} to "

@@ -12,6 +12,9 @@ from neurofuse.files import write_json, write_tsv
 from neurofuse.settings.load import load_settings
 
 MARKUP = "<img src=x onerror=alert(1)>"
+SCROLLS_SIDEWAYS = (
+    "[...document.querySelectorAll('html, .scroll, th')].filter(e => e.scrollWidth > e.clientWidth).length"
+)
 OUTCOMES = {
     ("Ann1", "t1"): ("ok", "", {"template_fit": 0.95}),
     ("Ann1", "fdg"): ("ok", "", {"pet_fit": 0.9, "frames": 4}),

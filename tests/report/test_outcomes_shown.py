@@ -5,12 +5,14 @@ import pandas as pd
 import pytest
 from evaluation.cohorts import Run, Uncensored, make_visits
 
+from neurofuse.cohort.store import VisitTable
 from neurofuse.report.figures.amyloid import amyloid
 from neurofuse.report.figures.outcomes import predicted_and_observed
-from neurofuse.report.study import analysis_tables, group_tables
 from neurofuse.report.study.analysis_results import AnalysisResults
 from neurofuse.report.study.analysis_text import analysis_sentences
 from neurofuse.report.study.findings import findings
+from neurofuse.report.study.page import _in_time_order
+from neurofuse.report.study.tables import groups, performance
 
 
 @pytest.mark.parametrize("size", [3, 12, 40, 400])
@@ -24,6 +26,15 @@ def test_centiloid_counts_each_person_once_and_no_bin_holds_only_a_few(size):
     for figure in figures:
         assert figure.data["people"].min() >= 5
         assert figure.data["people"].sum() == size
+
+
+def test_a_person_s_first_centiloid_is_the_earliest_whatever_the_sessions_are_called():
+    visits = VisitTable(
+        [("sub-1", "ses-sc"), ("sub-1", "ses-m12")], {}, {}, {"amyloid": ["ses-sc", "ses-m12"]}
+    )
+    pet = pd.DataFrame({"participant_id": "sub-1", "session_id": ["ses-m12", "ses-sc"], "amyloid_suvr": 1})
+    (table,) = amyloid(_in_time_order(pet.assign(centiloid=[40, 10], amyloid_positive=[1, 0]), visits), 24.4)
+    assert [cell.value for cell in table.columns["People"]] == [1, 0]
 
 
 def test_predicted_against_observed_is_of_groups_of_people(tmp_path):
@@ -46,7 +57,7 @@ def two_sites(tmp_path_factory):
 
 def test_each_site_left_out_is_shown_and_the_text_says_how(two_sites):
     results = AnalysisResults(two_sites.output_dir, "study", Uncensored)
-    table, own = next(analysis_tables.sites(results)), two_sites.table("sites", method="svm")
+    table, own = next(performance.sites(results)), two_sites.table("sites", method="svm")
     assert [cell.text for cell in table.columns["Left out"]] == ["north", "south", "All, pooled"]
     assert [cell.value for cell in table.columns["AUC"]] == list(own["auc"])
     assert f"to {own['auc'][:2].max():.3f} over them" in findings(results)["Results"]
@@ -57,8 +68,8 @@ def test_each_site_left_out_is_shown_and_the_text_says_how(two_sites):
 
 def test_each_group_s_hippocampus_is_shown_unless_another_analysis_has_almost_the_same_people(two_sites):
     results = AnalysisResults(two_sites.output_dir, "study", Uncensored)
-    (table,) = group_tables.landmarks(results)
+    (table,) = groups.landmarks(results)
     assert [table.columns[f"Group {name}"][0].value for name in ("AD", "CN")] == [6380, 6400]
     results.withhold_beside({("features of AD", 19)})
-    assert not list(group_tables.landmarks(results))
-    assert "Mean of AD" not in next(group_tables.top_features(results)).columns
+    assert not list(groups.landmarks(results))
+    assert "Mean of AD" not in next(groups.top_features(results)).columns

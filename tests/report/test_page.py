@@ -12,6 +12,7 @@ import pytest
 from evaluation import cohorts
 from evaluation.cohorts import ANALYSIS, REGIONS, Run, make_visits, write_inputs
 from PIL import Image
+from report.scanned import SCROLLS_SIDEWAYS
 
 from neurofuse import layout
 from neurofuse.cohort.visits.loading import Visits
@@ -83,8 +84,9 @@ def words_in(svg):
 def test_the_first_screen_says_who_was_analysed_how_each_method_did_and_what_failed(run, page):
     first, own = page.locator("#overview"), run.table("metrics").set_index("method")
     text = first.inner_text()
-    assert f"{date.today():%B %Y}. 60 people, with the tables gm and fdg. 1 analysis, with 3 methods." in text
-    assert "Analysis study, slpd: " in first.locator(".failed").inner_text()
+    assert f"{date.today():%B %Y}. 60 people, with tables of grey-matter volume and FDG PET." in text
+    assert "1 analysis, with 3 methods." in text
+    assert f"{STUDY['title']}: Single-task discriminant (SLPD) " in first.locator(".failed").inner_text()
     assert f"54 people were analysed: 27 01 and 27 {ILL}." in text
     assert (
         "6 of the cohort's 60: not among the chosen values of participant_id (2); had no FDG PET (4)." in text
@@ -138,7 +140,9 @@ def downloaded(page, button):
     return download.value.path()
 
 
-def test_a_table_downloads_as_numbers_and_copies_with_text_as_text(run, page):
+@pytest.mark.parametrize("width", [1280, 375])
+def test_a_table_downloads_as_numbers_and_copies_with_text_as_text(run, page, width):
+    page.set_viewport_size({"width": width, "height": 720})
     button = exhibit(page, "Calibration slope and intercept").locator("button.tsv")
     table, own = pd.read_csv(downloaded(page, button), sep="\t"), run.table("metrics", status="ok")
     for end, suffix in {"": "", ", low": "_low", ", high": "_high"}.items():
@@ -165,16 +169,17 @@ def test_in_print_nothing_is_folded_or_clipped(page):
     assert page.locator("details:not([open])").count() > 10
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert page.locator("table:visible, img:visible").count() == page.locator(".exhibit").count()
-    assert page.evaluate("document.documentElement.scrollWidth") == 700
+    assert page.evaluate(SCROLLS_SIDEWAYS) == 0
+    assert page.locator("thead:visible").count() == page.locator("table").count()
 
 
 def test_on_a_phone_the_results_are_on_screen(page):
     page.set_viewport_size({"width": 375, "height": 667})
-    assert page.evaluate("document.documentElement.scrollWidth") == 375
     results = page.locator(".finding dd").nth(2).bounding_box()
     assert results["y"] + results["height"] < 667
-    auc = page.get_by_label("Performance", exact=True).locator("td").nth(1).bounding_box()
-    assert auc["x"] + auc["width"] <= 375
+    auc = exhibit(page, "Performance").locator("td").nth(1)  # which unfolds everything
+    assert auc.evaluate("cell => getComputedStyle(cell, '::before').content") == '"AUC"'
+    assert page.evaluate(SCROLLS_SIDEWAYS) == 0
 
 
 def test_markup_is_shown_as_text_on_the_page_and_in_figures(run, page):
@@ -226,13 +231,6 @@ def test_the_methods_text_has_what_ran_and_not_what_failed(page):
     assert not re.findall("linear programming|ComBat|deepbet", text)
 
 
-@pytest.mark.parametrize("settings", ["default", "paper"])
-def test_the_methods_text_says_whether_tuning_was_smoothed(tmp_path, settings):
-    text = reported(tmp_path, make_visits(20), {"methods": ["svm"], "settings": settings}).page.read_text()
-    assert ("estimated from a normal curve" in text) == (settings == "default")
-    assert "smooth_tuning =" not in text
-
-
 def test_classes_given_as_lists_of_people_are_renamed(tmp_path):
     visits = make_visits(20)
     people = list(visits.info.index.unique("participant_id"))
@@ -240,15 +238,6 @@ def test_classes_given_as_lists_of_people_are_renamed(tmp_path):
     run = reported(tmp_path, visits, {"label": "code", "positive": people[::2], "negative": people[1::2]})
     assert not re.findall(r"sub-0\d\d", unquote(run.page.read_text()))
     assert "positive: 10" in words_in(run.figures / "flow.svg")
-
-
-def test_names_that_look_like_numbers_keep_their_spelling(tmp_path):
-    visits = make_visits(20)
-    visits.info["diagnosis"] = visits.info["diagnosis"].map({"AD": "01", "CN": "02"})
-    visits.modalities["gm"].columns = ["1.1", "1.10", *"345678"]
-    study = {"positive": ["01"], "negative": ["02"], "modalities": ["gm"], "methods": ["ttest_svm"]}
-    text = reported(tmp_path, visits, study).page.read_text()
-    assert all(re.search(f"<td>{name}( <small>|</td>)", text) for name in ("01", "02", "1.1", "1.10"))
 
 
 def test_a_report_is_made_when_every_method_failed(tmp_path):

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 import yaml
-from report.scanned import MARKUP, OUTCOMES, scanned
+from report.scanned import MARKUP, OUTCOMES, SCROLLS_SIDEWAYS, scanned
 
 from neurofuse import layout
 from neurofuse.cohort.build import build_cohort
@@ -19,7 +19,7 @@ from neurofuse.planning.jobs.pages import review_request
 from neurofuse.planning.launch import config_files
 from neurofuse.planning.plan import NEW, STUDY, Plan
 from neurofuse.planning.validation import validated_cohorts
-from neurofuse.report.qc.figures import TITLES, places_of
+from neurofuse.report.qc.figures import TITLES, in_words, places_of
 from neurofuse.report.qc.page import write_qc_page
 from neurofuse.settings.config_files import read_config
 from neurofuse.settings.load import load_settings
@@ -176,7 +176,8 @@ def test_a_mark_is_refused_where_it_would_reach_a_namesake(tmp_path, monkeypatch
 
 def test_on_a_phone_nothing_is_off_the_screen(page):
     page.set_viewport_size({"width": 375, "height": 667})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    page.click("text=The automatic checks")
+    assert page.evaluate(SCROLLS_SIDEWAYS) == 0
     page.click("text=sub-Bob2")
     box = page.locator("aside [name=exclude]").bounding_box()
     assert box["x"] + box["width"] <= 375
@@ -197,6 +198,7 @@ def test_a_value_is_placed_among_the_others():
 
 def test_every_check_has_plain_words():
     assert {check.figure for check in CHECKS} <= set(TITLES)
+    assert not [words for check in CHECKS for words in in_words(check)[2:4] if "inf" in words]
 
 
 def test_overlays_are_copied_where_they_cannot_be_linked(tmp_path, monkeypatch):

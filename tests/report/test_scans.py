@@ -10,6 +10,7 @@ from neurofuse import layout
 from neurofuse.faults import Fault
 from neurofuse.files import read_json, read_tsv, write_json
 from neurofuse.report.exhibits import counts, texts
+from neurofuse.report.study.imaging_text import _quality
 from neurofuse.report.study.page import _general_methods, write_report
 from neurofuse.report.study.references import REFERENCES, cited_in
 from neurofuse.report.study.scan_counts import reason_table
@@ -45,6 +46,15 @@ def test_the_report_counts_failures_and_their_kinds_but_names_no_one(results, op
     assert not re.findall(
         r"Ann1|Bob2|Cat3|Dan4|Eve5|Gus7|secret|\.nii|my scans|<img|imulated data", page.content()
     )
+
+
+def test_only_a_scan_that_was_used_despite_a_failure_is_said_to_be_kept_by_hand():
+    reasons = ["Reinstated, although it moved.", None, "Excluded."]
+    scans = pd.DataFrame({"status": ["warn", "ok", "excluded"], "reason": reasons})
+    first, kept = _quality(scans)
+    assert first.startswith("Of 3 scans, 1 was excluded and 0 failed")
+    assert kept == "Of those, 1 was kept by hand after failing a check."
+    assert len(list(_quality(scans[1:]))) == 1
 
 
 def test_reasons_are_counted_by_their_codes_whatever_their_words():

@@ -322,7 +322,7 @@ def who_was_left_out(methods: list[MethodSummary]) -> Iterator[str]:
     for (lacking, used), names in alike.items():
         if lacking:
             counts = series((_said_of(count, reason) for reason, count in lacking), "and")
-            whom = f" with {', '.join(names)}" * (len(alike) > 1)
+            whom = f" with {series(names, 'and')}" * (len(alike) > 1)
             yield f"{counts}, so {used} were analysed{whom}."
 
 

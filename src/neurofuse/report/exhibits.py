@@ -48,6 +48,7 @@ class Figure:
     data: pd.DataFrame
     canvas: Canvas
     folded: bool = False
+    in_thirds: bool = False  # whether a phone shows its left, middle and right one under another
     kind: ClassVar = "figure"
 
 

@@ -1,9 +1,9 @@
 """How the report spells names, lists and numbers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from neurofuse.evaluation.summary import WITHHELD_VALUES, Condition
-from neurofuse.modalities import MEASURES
+from neurofuse.modalities import MEASURES, MIXED_FAMILIES
 
 METRIC_NAMES = {
     "accuracy": "Accuracy",
@@ -43,23 +43,25 @@ _METHOD_NAMES = {
     "jrc": "Joint regression (JRC)",
     "lp_mkl": "Multiple kernel learning",
 }
+_MODALITY_NAMES = {name: each.title for name, each in MEASURES.items() if each.title} | {"csf": "CSF"}
 
 
 def method_name(method: str) -> str:
     return _METHOD_NAMES.get(method, method)
 
 
-def modality_name(modality: str) -> str:
-    """As within a sentence. The name of a user's own table stays as it is written."""
-    return (MEASURES[modality].title if modality in MEASURES else "") or modality
+def modality_name(modality: str, provenance: Mapping[str, object] | None = None) -> str:
+    """As within a sentence. The name of a user's own table stays as it is written.
+
+    `provenance` is by modality. A table named tau or amyloid that has none may be of CSF, and not of PET.
+    """
+    if modality in MIXED_FAMILIES and provenance is not None and not provenance.get(modality):
+        return modality
+    return _MODALITY_NAMES.get(modality, modality)
 
 
-def modality_names(modalities: Iterable[str], last: str = "and") -> str:
-    return series(map(modality_name, modalities), last)
-
-
-def pattern_name(pattern: str) -> str:
-    return " + ".join(map(modality_name, pattern.split("+")))
+def modality_names(modalities: Iterable[str], provenance: Mapping[str, object] | None = None) -> str:
+    return series(modality_name(name, provenance) for name in modalities)
 
 
 def metric_in_text(metric: str) -> str:

@@ -1,5 +1,6 @@
 """The steps that write the pages."""
 
+import gc
 import shutil
 from pathlib import Path
 
@@ -7,12 +8,14 @@ from neurofuse import layout, ledger
 from neurofuse.cohort.scans.processed import Mark
 from neurofuse.files import read_json
 from neurofuse.report.qc.page import write_qc_page
-from neurofuse.report.study.page import write_report
 from neurofuse.settings.load import load_settings
 
 
 def report_page(output_dir: Path, has_scans: bool) -> None:
     """Write report/index.html and its figures."""
+    gc.set_threshold(100_000)  # figures are many small objects, and searching them takes a tenth of the time
+    from neurofuse.report.study.page import write_report  # the QC page needs no Matplotlib
+
     settings = load_settings(read_json(output_dir / layout.PLAN)["settings"])
     write_report(output_dir, settings, has_scans)
     # `snakemake --report` shows only a declared folder, and Snakemake empties those before each job.

@@ -17,8 +17,10 @@ from functools import cache
 from typing import NoReturn
 
 STARTED = b"s"
-SIMULATION, IMAGING, ANALYSIS, METHODS = b"d", b"i", b"a", b"m"
+SIMULATION, IMAGING, ANALYSIS, METHODS, AS_THEY_ARE = b"d", b"i", b"a", b"m", b"n"
 _LIBRARIES_OF_STEPS = {"simulate": SIMULATION, "scan": IMAGING, "method": METHODS, "analysis": ANALYSIS}
+# These come last, when most of what they import is there.
+_LIBRARIES_OF_STEPS |= dict.fromkeys(("apply_models", "pages", "patient_pages"), AS_THEY_ARE)
 
 
 def hand_over() -> None:
@@ -59,6 +61,8 @@ def _load_libraries(libraries: bytes) -> None:
     from neurofuse.steps.command_line import use_one_thread
 
     use_one_thread()
+    if libraries == AS_THEY_ARE:
+        return
     gc.disable()
     {SIMULATION: _load_simulation, IMAGING: _load_imaging, ANALYSIS: _load_analysis, METHODS: _load_methods}[
         libraries

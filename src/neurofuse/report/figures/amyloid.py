@@ -11,14 +11,14 @@ import pandas as pd
 from neurofuse.evaluation.privacy import SMALLEST_GROUP
 from neurofuse.modalities import AMYLOID, AMYLOID_POSITIVE, CENTILOID, suvr_key
 from neurofuse.report.exhibits import Exhibit, Figure, Table, number, texts
-from neurofuse.report.figures.canvas import COLOURS, panels
+from neurofuse.report.figures.canvas import COLOURS, plot
 
 _STATUSES = ("Amyloid-negative", "Amyloid-positive")
 _EDGES = np.array([-10, 0, 10, 40, 55, 70, 85, 100, 125])
 
 
 def amyloid(pet: pd.DataFrame, threshold: float) -> Iterator[Exhibit]:
-    """`pet` is features/pet.tsv. Each person counts once, with their first scan that has a Centiloid."""
+    """`pet` is features/pet.tsv, in time order. Each person counts once, with their first Centiloid."""
     scanned = pet.dropna(subset=suvr_key(AMYLOID))["participant_id"].nunique()
     people = pet.dropna(subset=CENTILOID).drop_duplicates("participant_id")
     if people.empty:
@@ -37,9 +37,8 @@ def amyloid(pet: pd.DataFrame, threshold: float) -> Iterator[Exhibit]:
         f"Positive is {threshold:g} Centiloid or more, at each person's first scan that has a Centiloid."
     )
     if scanned > len(people):
-        caption += (
-            f" Of those with amyloid PET, {scanned - len(people):,} had none, for their tracer or timing."
-        )
+        lacking = scanned - len(people)
+        caption += f" Of those with amyloid PET, {lacking:,} had no Centiloid, for their tracer or timing."
     yield Table("Amyloid status", caption, columns)
     limits = ((-np.inf, threshold), (threshold, np.inf))
     bins = [
@@ -62,7 +61,7 @@ def _edges(values: pd.Series, low: float, high: float) -> list[float]:
 
 
 def _distribution(bins: pd.DataFrame) -> Figure:
-    canvas, (axes,) = panels(min(3.5 + 0.6 * len(bins), 9), 3)
+    canvas, axes = plot(max(0.55 * len(bins), 3.3), 2.3)
     for status, rows in bins.groupby("status", sort=False):
         axes.bar_label(
             axes.bar(rows.index, rows["people"], color=COLOURS[_STATUSES.index(status)], label=status)
@@ -77,6 +76,7 @@ def _distribution(bins: pd.DataFrame) -> Figure:
     ]
     axes.set_xticks(bins.index, names)
     axes.set(xlabel="Centiloid", ylabel="People")
-    axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1))
+    axes.margins(y=0.1)
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1.07), ncols=2)
     caption = f"The bins differ in width, so that each holds at least {SMALLEST_GROUP} people."
     return Figure("centiloid", "Distribution of Centiloid", caption, bins, canvas)

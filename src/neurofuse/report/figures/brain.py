@@ -239,20 +239,19 @@ def _on_surface(path: Path, cortex: tuple[int, ...], label: int) -> tuple[float,
 @cache
 def surface_labels(path: Path, cortex: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     """The region at each pixel of the four views, and its brightness: sulci and borders are darker."""
-    from nilearn import datasets
+    from nilearn import datasets, surface
 
     volume = _coarse(path)
-    inside, meshes = np.isin(volume, cortex), datasets.load_fsaverage()
+    inside, files = np.isin(volume, cortex), datasets.fetch_surf_fsaverage()  # which comes with nilearn
     places, found = nib.affines.apply_affine(_GRID, np.argwhere(inside)), []
     for side, own in (("left", places[:, 0] < 0), ("right", places[:, 0] > 0)):
-        middle = np.mean([meshes[name].parts[side].coordinates for name in ("pial", "white_matter")], axis=0)
+        meshes = (surface.load_surf_mesh(files[f"{name}_{side}"]) for name in ("pial", "white"))
+        middle = np.mean([mesh.coordinates for mesh in meshes], axis=0)
         _, nearest = KDTree(places[own]).query(middle, distance_upper_bound=_NEAREST_MM)
         found.append(np.append(volume[inside][own], 0)[nearest])
     depth, thickness = (
-        np.concatenate(
-            [datasets.load_fsaverage_data(data_type=name).data.parts[s] for s in ("left", "right")]
-        )
-        for name in ("sulcal", "thickness")
+        np.concatenate([surface.load_surf_data(files[f"{name}_{side}"]) for side in ("left", "right")])
+        for name in ("sulc", "thick")
     )
     vertices = _vertex_at_pixel()
     labels = np.where(thickness > 0, np.concatenate(found), 0)[vertices] * (vertices >= 0)
@@ -266,15 +265,24 @@ def _vertex_at_pixel() -> np.ndarray:
 
     The right hemisphere's numbers follow the left's, and the background is -1.
     """
-    from nilearn import datasets, plotting
+    from nilearn import datasets, plotting, surface
 
     numbers = np.arange(2 * _VERTICES)
     code = ListedColormap(np.column_stack([*np.divmod(numbers, 256), 0 * numbers]) / 255)
-    canvas, mesh = Canvas((_WIDTH, _ROW), PRINT_DPI), datasets.load_fsaverage()["inflated"]
+    canvas, files = Canvas((_WIDTH, _ROW), PRINT_DPI), datasets.fetch_surf_fsaverage()
     for place, (side, view) in enumerate(_VIEWS):
         axes = canvas.add_axes((place / len(_VIEWS), 0, 1 / len(_VIEWS), 1), projection="3d")
         own = numbers.reshape(2, -1)[int(side == "right")] + 0.5
         style = {"cmap": code, "vmin": 0, "vmax": len(numbers), "avg_method": "median", "colorbar": False}
-        plotting.plot_surf(mesh.parts[side], own, hemi=side, view=view, axes=axes, alpha=1, **style)
+        mesh = surface.load_surf_mesh(files[f"infl_{side}"])
+        seen = _facing(mesh.coordinates, mesh.faces, 1 if (side == "right") == (view == "lateral") else -1)
+        plotting.plot_surf((mesh.coordinates, seen), own, hemi=side, view=view, axes=axes, alpha=1, **style)
     high, low, blue = np.moveaxis(_pixels(canvas).astype(int), -1, 0)
     return np.where(blue == 0, 256 * high + low, -1)
+
+
+def _facing(points: np.ndarray, faces: np.ndarray, towards: int) -> np.ndarray:
+    """Without the faces that are turned away from a viewer on the x axis, which take as long to draw."""
+    first, second, third = points[faces.T]
+    normals = np.cross(second - first, third - first)
+    return faces[towards * normals[:, 0] > -0.1 * np.linalg.norm(normals, axis=1)]

@@ -64,12 +64,14 @@ def panels(
     return canvas, list(canvas.subplots(rows, columns, squeeze=False, **shared).flat)
 
 
-def to_svg(canvas: Canvas, simulated: bool) -> str:
-    """Call it within `house_style`."""
-    return _svg(canvas, _laid_out(canvas, simulated))
+def plot(width: float, height: float) -> tuple[Canvas, Axes]:
+    """One panel of that size. Its labels lie around it, which spares the slow search for a layout."""
+    canvas = Canvas((width, height))
+    return canvas, canvas.add_axes((0, 0, 1, 1))
 
 
 def to_svg_and_png(canvas: Canvas, simulated: bool) -> tuple[str, bytes]:
+    """Call it within `house_style`."""
     box, picture = _laid_out(canvas, simulated), io.BytesIO()
     canvas.savefig(picture, format="png", bbox_inches=box, dpi=PRINT_DPI, pil_kwargs={"compress_level": 1})
     FigureCanvasAgg(canvas)  # in place of the one that holds all those pixels
@@ -83,7 +85,7 @@ def _laid_out(canvas: Canvas, simulated: bool) -> Bbox:
         engine.execute(canvas)
         canvas.set_layout_engine(None)
     if simulated:  # part of the figure, so that it follows the figure into a slide or a paper
-        canvas.text(0.005, 1, "Simulated data", va="bottom", color="#9a4a00")
+        canvas.text(0.005, 1.01, "Simulated data", va="bottom", color="#9a4a00")
     return canvas.get_tightbbox().padded(0.1)
 
 
@@ -130,11 +132,16 @@ def line_with_band(axes: Axes, x: Any, table: pd.DataFrame, column: str, **style
 
 
 def curves(axes: Axes, results: AnalysisResults, table: pd.DataFrame, x: str, y: str, **style: Any) -> None:
-    """A line for each method, the first on top, with the key beside them."""
+    """A line for each method, the first on top, with the key under them."""
     for number, (method, rows) in enumerate(table.groupby("method", sort=False)):
         label, order = method_label(results, method), 3 - number / 100
         axes.plot(rows[x], rows[y], label=label, zorder=order, **pen(results, method), **style)
-    axes.legend(loc="lower left", bbox_to_anchor=(1.03, 0))
+    key_under(axes)
+
+
+def key_under(axes: Axes) -> None:
+    """A key at the side would make the figure too wide to read on a phone."""
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=4.6)
 
 
 def whole_ticks(axes: Axes) -> None:

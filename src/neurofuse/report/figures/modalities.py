@@ -18,7 +18,6 @@ from neurofuse.report.figures.canvas import (
     whole_ticks,
 )
 from neurofuse.report.study.analysis_results import AnalysisResults
-from neurofuse.report.words import modality_name, modality_names, pattern_name
 
 _MOST_BINS = 20
 
@@ -44,7 +43,7 @@ def canonical_correlations(results: AnalysisResults) -> Iterator[Figure]:
         "band, which holds 95% of the random pairings, is shared signal."
     )
     pair = results.summary["settings"]["canonical_correlations"] or []
-    title = f"Canonical correlations of {modality_names(pair)}"
+    title = f"Canonical correlations of {results.modality_names(pair)}"
     yield Figure("canonical_correlations", title, caption, table, canvas)
 
 
@@ -60,9 +59,9 @@ def selection_counts(results: AnalysisResults) -> Iterator[Figure]:
     edges = np.arange(0, most + step + 1, step) - 0.5
     for panel, (modality, rows) in zip(axes, modalities, strict=True):
         for pattern, counts in rows.groupby("pattern", sort=False):
-            sizes, label = counts["features_selected"], f"People with {short(pattern_name(pattern))}"
+            sizes, label = counts["features_selected"], f"People with {short(results.pattern_name(pattern))}"
             panel.hist(sizes, edges, weights=counts["draws"], color=colours[pattern], alpha=0.55, label=label)
-        panel.set_xlabel(f"Features selected of {short(modality_name(modality))}")
+        panel.set_xlabel(f"Features selected of {short(results.modality_name(modality))}")
         whole_ticks(panel)
     axes[0].set_ylabel("Draws")
     legend_below(canvas, axes)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from neurofuse.evaluation.privacy import SMALLEST_GROUP
 from neurofuse.report.exhibits import Figure
-from neurofuse.report.figures.canvas import COLOURS, DIAGONAL, curves, panels, pen, short
+from neurofuse.report.figures.canvas import COLOURS, DIAGONAL, curves, panels, pen, plot, short
 from neurofuse.report.study.analysis_results import AnalysisResults
 
 _RISK_COLOURS = {"low": COLOURS[0], "middle": COLOURS[4], "high": COLOURS[1]}
@@ -16,7 +16,7 @@ _MOST_TIMES = 9  # at which the numbers at risk are written
 def decision_curve(results: AnalysisResults) -> Iterator[Figure]:
     if (table := results["decision_curve"]).empty:
         return
-    canvas, (axes,) = panels(7.2, 3.4)
+    canvas, axes = plot(3.8, 2.8)
     first = table[table["method"] == table["method"].iloc[0]]
     axes.plot(
         first["threshold"], first["treat_all"], color="black", linewidth=0.8, label="Acting on everyone"
@@ -38,14 +38,13 @@ def predicted_and_observed(results: AnalysisResults) -> Iterator[Figure]:
     table = results["agreement"]
     if table.empty or (table := table[table["method"] == results.first_method]).empty:
         return
-    canvas, (axes,) = panels(4.2, 3.8)
+    canvas, axes = plot(3.3, 3.3)
     colour = pen(results, results.first_method)["color"]
     axes.errorbar(table["predicted"], table["observed"], table["sd"], fmt="o", color=colour, elinewidth=0.7)
     ends = [*axes.get_xlim(), *axes.get_ylim()]
     span, label = (min(ends), max(ends)), short(results.summary["outcome"]["label"])
     axes.plot(span, span, **DIAGONAL)
     axes.set(xlim=span, ylim=span, xlabel=f"Predicted {label}", ylabel=f"Observed {label}")
-    axes.set_aspect("equal", anchor="W")
     caption = (
         f"Each point is the mean of {table['n'].min()} or more people to whom "
         f"{results.name_of(results.first_method)} gave similar values when they were held out. Bars show one "
@@ -58,7 +57,7 @@ def kaplan_meier(results: AnalysisResults) -> Iterator[Figure]:
     table = results["kaplan_meier"]
     if (table := table[table["method"] == results.first_method]).empty:
         return
-    canvas, (axes, below) = panels(7.2, 4.2, 1, 2, sharex=True, height_ratios=(5, 1))
+    canvas, (axes, below) = panels(4.8, 4, 1, 2, sharex=True, height_ratios=(5, 1))
     times = sorted(set(table["years"]))
     times = times[:: -(-len(times) // _MOST_TIMES)]
     groups = table.groupby("risk_group", sort=False)

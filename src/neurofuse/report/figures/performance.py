@@ -12,11 +12,13 @@ from neurofuse.report.figures.canvas import (
     GREY,
     WIDE,
     curves,
+    key_under,
     legend_below,
     method_label,
     name_rows,
     panels,
     pen,
+    plot,
     short,
 )
 from neurofuse.report.study.analysis_results import AnalysisResults
@@ -61,16 +63,15 @@ def intervals(results: AnalysisResults) -> Iterator[Figure]:
 def roc(results: AnalysisResults) -> Iterator[Figure]:
     if (table := results["roc"]).empty:
         return
-    canvas, (axes,) = panels(6.4, 4.1)
-    areas, lines, labels = results.scored.set_index("method")["auc"], [], []
+    canvas, axes = plot(3.3, 3.3)
+    areas = results.scored.set_index("method")["auc"]
     for number, (method, curve) in enumerate(table.groupby("method", sort=False)):
         x, y = curve["false_positive_rate"], curve["true_positive_rate"]
-        lines += axes.plot(x, y, clip_on=False, zorder=3 - number / 100, **pen(results, method))
-        labels.append(f"{method_label(results, method)} (AUC {areas[method]:.3f})")
+        label = f"{method_label(results, method)} (AUC {areas[method]:.3f})"
+        axes.plot(x, y, label=label, clip_on=False, zorder=3 - number / 100, **pen(results, method))
     axes.plot([0, 1], [0, 1], **DIAGONAL)
     axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="1 \N{MINUS SIGN} specificity", ylabel="Sensitivity")
-    axes.set_aspect("equal", anchor="W")
-    axes.legend(lines, labels, loc="lower left", bbox_to_anchor=(1.03, 0))
+    key_under(axes)
     pooled = results.summary["protocol"]["kind"] == "leave_one_out"
     caption = "From the scores of everyone left out." if pooled else "The mean of the test sets' curves."
     caption += " Each class was set against the others, and the classes averaged." * (not results.two_classes)
@@ -80,12 +81,11 @@ def roc(results: AnalysisResults) -> Iterator[Figure]:
 def calibration(results: AnalysisResults) -> Iterator[Figure]:
     if (table := results["calibration"]).empty:
         return
-    canvas, (axes,) = panels(6.4, 3.8)
+    canvas, axes = plot(3.3, 3.3)
     axes.plot([0, 1], [0, 1], **DIAGONAL)
     curves(axes, results, table, "predicted", "observed", marker="o", clip_on=False)
     axes.set(xlim=(0, 1), ylim=(0, 1), ylabel="Observed share")
     axes.set_xlabel(f"Predicted probability of {short(results.event)}")
-    axes.set_aspect("equal", anchor="W")
     caption = (
         "Each model's probabilities for people whom it had not seen, in bins. "
         "Points on the diagonal are well calibrated."
@@ -97,7 +97,7 @@ def calibration(results: AnalysisResults) -> Iterator[Figure]:
 def timing(results: AnalysisResults) -> Iterator[Figure]:
     if (table := results["timing"]).empty:
         return
-    canvas, (axes,) = panels(7.2, 1.0 + 0.26 * len(table))
+    canvas, axes = plot(3.3, 0.3 + 0.26 * len(table))
     bars = axes.barh(
         np.arange(len(table)),
         1000 * table["seconds_per_sample"],
@@ -111,7 +111,7 @@ def timing(results: AnalysisResults) -> Iterator[Figure]:
         for seconds, p in table[["seconds_per_sample", "p_against_first"]].to_numpy(float)
     ]
     axes.bar_label(bars, labels, padding=4, size=8)
-    axes.set(xlabel="Milliseconds to score one person", xlim=(0, 1.25 * axes.get_xlim()[1]))
+    axes.set(xlabel="Milliseconds to score one person", xlim=(0, 1.45 * axes.get_xlim()[1]))
     name_rows(axes, results, list(table["method"]))
     caption = (
         f"Mean and SD over the test sets, on the machine that ran them. Each p is of a paired t-test against "

@@ -10,11 +10,10 @@ import pandas as pd
 
 from neurofuse.report.exhibits import Figure
 from neurofuse.report.figures.brain import brain_figure, drawable
-from neurofuse.report.figures.canvas import COLOURS, GREY, panels, short
+from neurofuse.report.figures.canvas import COLOURS, GREY, key_under, plot, short, wrapped
 from neurofuse.report.study.analysis_results import AnalysisResults
-from neurofuse.report.study.analysis_tables import feature_cells
-from neurofuse.report.study.group_tables import FALSE_DISCOVERY_RATE, effect_name, leading_features
-from neurofuse.report.words import modality_name
+from neurofuse.report.study.tables.cells import feature_cells
+from neurofuse.report.study.tables.groups import FALSE_DISCOVERY_RATE, effect_name, leading_features
 
 _VIEWS = "Above is a glass brain, with the left on the left. Below is the inflated cortex of fsaverage5."
 
@@ -24,14 +23,15 @@ def by_group(results: AnalysisResults) -> Iterator[Figure]:
     table, (first, *others) = leading_features(results), results.class_names[::-1]
     if len(others) < 2 or table.empty or f"mean_{first}" not in table:
         return
-    canvas, (axes,) = panels(8, 1 + 0.24 * len(table))
+    canvas, axes = plot(2.4, 0.2 + 0.32 * len(table))
+    cells = feature_cells(results, table)
     axes.axvline(0, color=GREY, label=short(first))
     for group, colour, marker in zip(others, cycle(COLOURS), cycle("os^vD")):
         gap = (table[f"mean_{group}"] - table[f"mean_{first}"]) / table["sd"]
         axes.plot(gap, range(len(table)), marker, color=colour, markersize=5, label=short(group))
-    axes.set_yticks(range(len(table)), [short(cell.in_full, 64) for cell in feature_cells(table)], size=8)
+    axes.set_yticks(range(len(table)), [wrapped(cell.in_full, 30) for cell in cells], size=8, linespacing=1)
     axes.set(ylim=(len(table) - 0.5, -0.5), xlabel=f"Adjusted mean, in SD from that of {short(first)}")
-    axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1))
+    key_under(axes)
     caption = "The features of the table above, each on the scale of its spread within the groups."
     yield Figure("groups", "Top features by group", caption, table, canvas)
 
@@ -46,13 +46,14 @@ def effects(output_dir: Path, results: AnalysisResults) -> Iterator[Figure]:
         return
     modality = table["modality"][table["p_value"].idxmin()]
     table = table[table["modality"] == modality]
-    values, scale = table.set_index("region")["effect_size"], short(effect_name(results), 44)
+    values, scale = table.set_index("region")["effect_size"], wrapped(effect_name(results), 40)
     canvas = brain_figure(output_dir, str(results.summary["atlas"]), values, scale)
     caption = (
         f"The regions whose false discovery rate is under {FALSE_DISCOVERY_RATE}, in the modality that has "
         f"the strongest. {_VIEWS}"
     )
-    yield Figure("effects", f"Where {modality_name(modality)} follows the outcome", caption, table, canvas)
+    title = f"Where {results.modality_name(modality)} follows the outcome"
+    yield Figure("effects", title, caption, table, canvas, in_thirds=True)
 
 
 def stability(output_dir: Path, results: AnalysisResults) -> Iterator[Figure]:
@@ -67,7 +68,9 @@ def stability(output_dir: Path, results: AnalysisResults) -> Iterator[Figure]:
     canvas = brain_figure(output_dir, atlas, values, scale, limit=1, spec=".0%", signed=False)
     caption = f"How often each region that beats shuffled labels was selected, in any modality. {_VIEWS}"
     title = f"Stable regions of {results.name_of(method)}"
-    yield Figure(f"regions-{method}", title, caption, table[table["method"] == method], canvas)
+    yield Figure(
+        f"regions-{method}", title, caption, table[table["method"] == method], canvas, in_thirds=True
+    )
 
 
 def _on_atlas(output_dir: Path, results: AnalysisResults, table: pd.DataFrame) -> pd.DataFrame:

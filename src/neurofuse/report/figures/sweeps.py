@@ -22,7 +22,7 @@ from neurofuse.report.figures.canvas import (
     short,
 )
 from neurofuse.report.study.analysis_results import AnalysisResults
-from neurofuse.report.words import METRIC_NAMES, counted, modality_name, pattern_name, series, spaced
+from neurofuse.report.words import METRIC_NAMES, counted, series, spaced
 
 _AXIS_NAMES = {
     "top_k": "Features kept in each modality",
@@ -51,7 +51,8 @@ def sweeps(results: AnalysisResults) -> Iterator[Figure]:
             f" {counted(about['repeats'], 'repeat')}; the other settings {others}. The best point is "
             "optimistic, since it is picked on the people tested."
         )
-        title = f"Sweep: {series(map(_axis_name, table[['setting', 'setting_2']].iloc[0].dropna()))}"
+        swept = table[["setting", "setting_2"]].iloc[0].dropna()
+        title = f"Sweep: {series(_axis_name(results, name) for name in swept)}"
         yield Figure(f"sweep-{about['name']}", title, caption, table, canvas)
         yield from _features_kept(results, about["name"])
 
@@ -62,11 +63,11 @@ def _features_kept(results: AnalysisResults, sweep: str) -> Iterator[Figure]:
     if table.empty:
         return
     canvas, (axes,) = panels(7.2, 3.2)
-    x = _lay_out(axes, table)
+    x = _lay_out(axes, results, table)
     for method, rows in table.groupby("method", sort=False):
         for number, (pattern, line) in enumerate(rows.groupby("pattern", sort=False)):
             style = {"color": pen(results, method)["color"], "linestyle": "--" if number else "-"}
-            label = f"{method_label(results, method)}, people with {short(pattern_name(pattern))}"
+            label = f"{method_label(results, method)}, people with {short(results.pattern_name(pattern))}"
             line = line.loc[x[line.index].sort_values().index]
             axes.plot(x[line.index], line["features_kept"], marker="os^vD"[number % 5], label=label, **style)
     axes.set(ylabel="Features kept", ylim=(0, None))
@@ -81,7 +82,7 @@ def _lines(results: AnalysisResults, table: pd.DataFrame) -> Canvas:
     canvas, axes = panels(WIDE, 3.3, len(metrics))
     main = results.scored.set_index("method")
     for panel, metric in zip(axes, metrics, strict=True):
-        x = _lay_out(panel, table).sort_values()
+        x = _lay_out(panel, results, table).sort_values()
         for method, rows in table.loc[x.index].groupby("method", sort=False):
             style = pen(results, method)
             line_with_band(panel, x[rows.index], rows, metric, label=method_label(results, method), **style)
@@ -92,9 +93,9 @@ def _lines(results: AnalysisResults, table: pd.DataFrame) -> Canvas:
     return canvas
 
 
-def _lay_out(axes: Axes, table: pd.DataFrame) -> pd.Series:
+def _lay_out(axes: Axes, results: AnalysisResults, table: pd.DataFrame) -> pd.Series:
     """Set up the horizontal axis for the swept values, and return each row's place on it."""
-    axes.set_xlabel(_axis_name(table["setting"].iloc[0]))
+    axes.set_xlabel(_axis_name(results, table["setting"].iloc[0]))
     x = pd.to_numeric(table["value"], errors="coerce").astype(float)
     if x.isna().any() or table["value"].dtype == bool:
         places, values = pd.factorize(table["value"].astype(str))
@@ -109,9 +110,9 @@ def _lay_out(axes: Axes, table: pd.DataFrame) -> pd.Series:
     return x
 
 
-def _axis_name(setting: str) -> str:
+def _axis_name(results: AnalysisResults, setting: str) -> str:
     if setting.startswith("weight_") and setting != "weight_step":
-        return f"Weight of {short(modality_name(setting.removeprefix('weight_')))}"
+        return f"Weight of {short(results.modality_name(setting.removeprefix('weight_')))}"
     return _AXIS_NAMES.get(setting, setting)
 
 
@@ -132,7 +133,8 @@ def _maps(results: AnalysisResults, table: pd.DataFrame) -> Canvas:
         panel.set_xticks(range(len(across)), across, rotation=90 if len(across) > _MOST_TICKS else 0)
         panel.set_yticks(range(len(down)), down)
         panel.set_title(method_label(results, method))
-        panel.set(xlabel=_axis_name(rows["setting_2"].iloc[0]), ylabel=_axis_name(rows["setting"].iloc[0]))
+        panel.set_xlabel(_axis_name(results, rows["setting_2"].iloc[0]))
+        panel.set_ylabel(_axis_name(results, rows["setting"].iloc[0]))
         panel.grid(False)
     canvas.colorbar(mesh, ax=axes, label=METRIC_NAMES[metric])
     return canvas

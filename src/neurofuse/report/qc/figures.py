@@ -61,6 +61,17 @@ def title_of(figure: str) -> str:
     return TITLES.get(figure, figure.replace("_", " ").capitalize())
 
 
+def in_words(check: Check) -> tuple[str, ...]:
+    ranges = _range(*check.usual), _range(*check.possible)
+    return title_of(check.figure), check.figure, *ranges, check.fault.words
+
+
+def _range(low: float, high: float) -> str:
+    if isfinite(low):
+        return f"{low:g} to {high:g}" if isfinite(high) else f"{low:g} or more"
+    return f"up to {high:g}" if isfinite(high) else "any"
+
+
 def spread_of(values: pd.Series) -> Spread:
     bars, edges = np.histogram(values.dropna(), BARS)
     return {"low": edges[0], "high": edges[-1], "bars": bars.tolist()}

@@ -20,7 +20,7 @@ from neurofuse.files import atomic, read_tsv
 from neurofuse.imaging.qc.limits import CHECKS, judge
 from neurofuse.imaging.records import read_record
 from neurofuse.modalities import SCAN_KINDS
-from neurofuse.report.qc.figures import nearness_to_limits, places_of, spread_of, title_of
+from neurofuse.report.qc.figures import in_words, nearness_to_limits, places_of, spread_of, title_of
 from neurofuse.report.rendering import write_page
 from neurofuse.report.study.scan_counts import STATUSES
 
@@ -82,7 +82,7 @@ def write_qc_page(output_dir: Path, review: str = layout.REVIEW, earlier_marks: 
         kinds={kind: name for kind, name in SCAN_KINDS.items() if kind in by_kind},
         titles={name: title_of(name) for name in numbers},
         spreads={kind: {name: spread_of(own[name]) for name in own} for kind, own in by_kind.items()},
-        checks=[check for check in CHECKS if check.figure in numbers],
+        checks=[in_words(check) for check in CHECKS if check.figure in numbers],
     )
 
 

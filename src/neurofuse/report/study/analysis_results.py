@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,6 +17,7 @@ from neurofuse.evaluation.privacy import SMALLEST_GROUP
 from neurofuse.evaluation.summary import MethodSummary, read_summary, who_was_left_out
 from neurofuse.evaluation.table_formats import COLUMNS, METRICS_OF
 from neurofuse.files import read_tsv
+from neurofuse.report.region_names import region_name
 from neurofuse.report.study.privacy import Censor
 from neurofuse.report.words import method_name, modality_name, refused_by, series, spaced
 from neurofuse.settings.analysis import BASELINE
@@ -31,6 +33,8 @@ _CLASS_COLUMNS = {
 }
 _TEXT_COLUMNS = ["method", "method_a", "method_b", "level", "region", "modality", "pattern", "sweep", "site"]
 _PEOPLE_PER_BIN, _MOST_BINS = 15, 10
+_NAME_OR_QUOTE = re.compile(r"`[^`]*`|(?<!\w)'[^']*'|[\w-]+")
+_SAID_TWICE = re.compile(r"^(\S+): (?=\1[ :])")  # as in "slpd: slpd is infeasible"
 
 
 class AnalysisResults:
@@ -44,12 +48,12 @@ class AnalysisResults:
         self.outcome = self.summary["outcome"]["kind"]
         self.measured_by = METRICS_OF[self.outcome]
         self.class_names = self.summary["outcome"]["classes"][::-1]  # the illest first
-        self.failures = [censor.text(text) for text in self.summary["failures"]]
+        self.failures = [self._readable(censor.text(text)) for text in self.summary["failures"]]
         said_elsewhere = set(who_was_left_out(self.summary["methods"]))
         warnings = [text for text in self.summary["warnings"] if text not in said_elsewhere]
-        self.notes = [censor.text(text) for text in (*warnings, *self._fit_warnings())]
+        self.notes = [self._readable(censor.text(text)) for text in (*warnings, *self._fit_warnings())]
         self._tables = _load(output_dir / layout.analysis_folder(name), self.outcome)
-        self["flow"]["step"] = [censor.text(self._in_words(step, censor)) for step in self["flow"]["step"]]
+        self["flow"]["step"] = [self._in_words(step, censor) for step in self["flow"]["step"]]
         for place, listed in enumerate(self.class_names):
             if censor.text(listed) != listed:  # a class may be given as a list of people
                 self._rename(
@@ -67,23 +71,24 @@ class AnalysisResults:
     def _in_words(self, step: str, censor: Censor) -> str:
         for column, condition in self.summary["settings"]["include"].items():
             if step == f"Outside the `include` filter on {column}":
-                return refused_by(column, condition, censor.has_gaps(column))
+                return censor.text(refused_by(column, condition, censor.has_gaps(column)))
         if step == OTHER_LABEL:
-            return f"Had another {self.summary['outcome']['label']}"
-        return self._lacked(step) if step.startswith("Had no ") else step
+            step = f"Had another {self.summary['outcome']['label']}"
+        return self._readable(censor.text(step)) if step.startswith("Had no ") else censor.text(step)
 
-    def _lacked(self, text: str) -> str:
-        modalities = self.summary["modalities"]
-        return " ".join(modality_name(word) if word in modalities else word for word in text.split(" "))
+    def _readable(self, message: str) -> str:
+        """With the page's names for the config's, but for what the message quotes."""
+        names = {name: self.modality_name(name) for name in self.summary["modalities"]}
+        names |= {row["name"]: self.name_of(row["name"]) for row in self.summary["methods"]}
+        names |= {kind: spaced(kind) for kind in ("added_value", "selection_counts")}
+        return _NAME_OR_QUOTE.sub(
+            lambda found: names.get(found[0]) or region_name(found[0]), _SAID_TWICE.sub("", message)
+        )
 
     @property
     def left_out_of_methods(self) -> list[str]:
         """Sentences on the people whom a method could not use."""
-        rows = [row.copy() for row in self.methods]
-        for row in rows:
-            row["name"] = self.name_of(row["name"])
-            row["lacking"] = {self._lacked(what): count for what, count in row["lacking"].items()}
-        return list(who_was_left_out(rows))
+        return list(map(self._readable, who_was_left_out(self.methods)))
 
     def __getitem__(self, table: str) -> pd.DataFrame:
         return self._tables[table]
@@ -134,8 +139,8 @@ class AnalysisResults:
         raised_by = defaultdict(list)
         for row in self.summary["methods"]:
             for text in row["warnings"]:
-                raised_by[text].append(self.name_of(row["name"]))
-        return [f"{', '.join(names)}: {text}" for text, names in raised_by.items()]
+                raised_by[text].append(row["name"])
+        return [f"{series(names)}: {text}" for text, names in raised_by.items()]
 
     @property
     def scored(self) -> pd.DataFrame:
@@ -183,6 +188,15 @@ class AnalysisResults:
 
     def names_of(self, rows: Iterable[MethodSummary]) -> str:
         return series(self.name_of(row["name"]) for row in rows)
+
+    def modality_name(self, modality: str) -> str:
+        return modality_name(modality, self.summary["provenance"])
+
+    def modality_names(self, modalities: Iterable[str]) -> str:
+        return series(map(self.modality_name, modalities))
+
+    def pattern_name(self, pattern: str) -> str:
+        return " + ".join(map(self.modality_name, pattern.split("+")))
 
     @property
     def first_method(self) -> str:
@@ -249,9 +263,6 @@ def _agreement(predictions: pd.DataFrame) -> pd.DataFrame:
 
 def _read(path: Path) -> pd.DataFrame:
     """Free-text reasons are dropped: the summary repeats them, and there they are censored."""
-    table = read_tsv(path).drop(columns=["simulated", "reason"], errors="ignore")
-    # Names that all look like numbers, such as the classes 01 and 02, are read again as they are written.
-    texts = {*_TEXT_COLUMNS, *_CLASS_COLUMNS.get(path.stem, ["group"])}
-    if names := [name for name in texts if name in table and table[name].dtype != object]:
-        table[names] = pd.read_csv(path, sep="\t", usecols=names, dtype=str)[names]
-    return table
+    # Names may all look like numbers, as the classes 01 and 02 do.
+    texts = [*_TEXT_COLUMNS, *_CLASS_COLUMNS.get(path.stem, ["group"])] + ["value"] * (path.stem == "tuning")
+    return read_tsv(path, texts).drop(columns=["simulated", "reason"], errors="ignore")

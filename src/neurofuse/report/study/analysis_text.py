@@ -12,7 +12,7 @@ from neurofuse.modalities import FAMILIES, FAMILY_OF_TRACER
 from neurofuse.report.study.analysis_results import AnalysisResults
 from neurofuse.report.study.privacy import Censor
 from neurofuse.report.study.training_text import training
-from neurofuse.report.words import allowed_by, counted, method_name, modality_name, modality_names, series
+from neurofuse.report.words import allowed_by, counted, method_name, series
 from neurofuse.settings.analysis import ADDING_METHOD, BASELINE
 from neurofuse.settings.methods import resolve_parameters
 from neurofuse.settings.protocol import FEWEST_TO_HARMONISE
@@ -92,7 +92,8 @@ def _people(results: AnalysisResults, censor: Censor) -> Iterator[str]:
     yield summary["label_rule"]
     yield f"The {who} were {'those with ' * (results.outcome == 'target')}{people}."
     inputs = (
-        f"{modality_name(name)} ({counted(size, 'feature')})" for name, size in summary["modalities"].items()
+        f"{results.modality_name(name)} ({counted(size, 'feature')})"
+        for name, size in summary["modalities"].items()
     )
     atlas = f", with regions named as in {summary['atlas']}" if summary["atlas"] else ""
     yield f"The modalities were {series(inputs)}{atlas}."
@@ -106,7 +107,7 @@ def _freesurfer(results: AnalysisResults) -> Iterator[str]:
             versions = [each for each in made["freesurfer_versions"] if each != "unknown"]
             version = f" (version {series(versions)})" if versions else ""
             cortex = _PARCELLATIONS.get(made.get("parcellation", ""), "")
-            yield f"The {modality_name(name)} features came from FreeSurfer{version}{cortex}."
+            yield f"The {results.modality_name(name)} features came from FreeSurfer{version}{cortex}."
 
 
 def _methods(results: AnalysisResults, ran: list[MethodSummary]) -> Iterator[str]:
@@ -132,14 +133,17 @@ def _methods(results: AnalysisResults, ran: list[MethodSummary]) -> Iterator[str
 def _merges(results: AnalysisResults, ran: list[MethodSummary]) -> Iterator[str]:
     for entry in results.summary["settings"]["methods"]:
         for parts in entry["merge"].values() if entry["name"] in {row["name"] for row in ran} else ():
-            yield f"In “{results.name_of(entry['name'])}”, {modality_names(parts)} counted as one modality."
+            merged = results.modality_names(parts)
+            yield f"In “{results.name_of(entry['name'])}”, {merged} counted as one modality."
 
 
 def _departures(results: AnalysisResults, row: MethodSummary, everything: set[str]) -> str:
     method, parameters = results.traits(row["method"]), row["parameters"]
     usual = resolve_parameters(row["method"], {"settings": parameters["settings"]}, results.outcome)
     changed = [f"{key} = {parameters[key]}" for key in method.options if parameters[key] != usual[key]]
-    subset = f" on {modality_names(row['modalities'])}" if set(row["modalities"]) != everything else ""
+    subset = (
+        f" on {results.modality_names(row['modalities'])}" if set(row["modalities"]) != everything else ""
+    )
     return subset + (f" with {series(changed)}" if changed else "")
 
 
@@ -150,7 +154,7 @@ def design(protocol: ProtocolSummary) -> str:
     kinds = {
         "kfold": f"{protocol['folds']}-fold cross-validation",
         "leave_one_out": f"leave-one-{'group-' * bool(protocol['group'])}out cross-validation",
-        "leave_out": f"leaving out each {protocol['leave_out']} in turn, of {protocol['folds']}",
+        "leave_out": f"leaving out each {protocol['leave_out']} in turn ({protocol['folds']} in all)",
         "transfer": "training on one group and testing on another",
     }
     return (f"{repeats} repeats of " if repeats > 1 else "") + kinds[protocol["kind"]]

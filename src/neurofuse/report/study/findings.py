@@ -8,7 +8,7 @@ import pandas as pd
 
 from neurofuse.report.exhibits import estimates, number, p_in_text
 from neurofuse.report.study.analysis_results import AnalysisResults
-from neurofuse.report.words import counted, modality_names, series
+from neurofuse.report.words import counted, series
 from neurofuse.settings.analysis import BASELINE
 
 _SIGNIFICANT = 0.05
@@ -34,7 +34,7 @@ def _who(results: AnalysisResults) -> Iterator[str]:
         "target": f"{people} were analysed, to predict {results.summary['outcome']['label']}.",
         "time_to": f"{people} were analysed, to predict the time to conversion: {groups}.",
     }[results.outcome]
-    yield f"The models learnt from {modality_names(results.summary['modalities'])}."
+    yield f"The models learnt from {results.modality_names(results.summary['modalities'])}."
 
 
 def _left_out(results: AnalysisResults) -> Iterator[str]:
@@ -51,7 +51,7 @@ def _left_out(results: AnalysisResults) -> Iterator[str]:
             f"{losses['removed'].sum():,} of the cohort's {flow['remaining'].iloc[0]:,}: "
             f"{'; '.join(reasons)}."
         )
-    if len({sum(row["classes"]) for row in results.ran}) > 1:
+    if any(row["classes"] != results.summary["n_analysed"] for row in results.ran):
         yield from results.left_out_of_methods
 
 
@@ -99,14 +99,18 @@ def _against_chance(results: AnalysisResults, baseline: pd.DataFrame) -> str:
     if circular is not None:
         bar, words = circular, f"the {circular:.2f} that this design gives with no true decline"
     low = results.scored[f"{results.measured_by.headline}_low"].iloc[0]
-    said = f"{name} did better than {words}" if low > bar else f"{name} was not shown to beat {words}"
+    beat_the_bar = low > bar
+    said = f"{name} did better than {words}" if beat_the_bar else f"{name} was not shown to beat {words}"
     if pd.isna(low):
         said = f"{name} has no interval to set against {words}"
     for pair in baseline.dropna(subset="p_holm").to_dict("records"):
-        verdict = "did better than" if pair["difference"] > 0 else "did worse than"
-        verdict = verdict if pair["p_holm"] < _SIGNIFICANT else "was not shown to differ from"
+        differs = pair["p_holm"] < _SIGNIFICANT
+        won = differs and pair["difference"] > 0
+        verdict = (
+            "did better than" if won else "did worse than" if differs else "was not shown to differ from"
+        )
         said += f". It {verdict} {results.name_of(BASELINE)} ({p_in_text(pair['p_holm'])})"
-        if verdict == "did better than" and pair["value_b"] < results.measured_by.chance and not low > bar:
+        if won and pair["value_b"] < results.measured_by.chance and not beat_the_bar:
             said += ", but that means little, since they did worse than chance"
     return f"{said}."
 
@@ -133,7 +137,7 @@ def what_was_added(results: AnalysisResults) -> str:
     row = table.set_index("metric").loc[results.measured_by.headline]
     figures = {name: number(value).text for name, value in row.items()}
     finding = (
-        f"Adding {modality_names(results.summary['modalities'])} to {results.baseline} took the "
+        f"Adding {results.modality_names(results.summary['modalities'])} to {results.baseline} took the "
         f"{results.measured_by.title} from {figures['baseline_alone']} to {figures['with_modalities']}"
     )
     if pd.notna(row["difference_low"]):
@@ -142,4 +146,7 @@ def what_was_added(results: AnalysisResults) -> str:
             f"{figures['difference_low']} to {figures['difference_high']})"
         )
         finding += ", which chance could give" * bool(row["difference_low"] <= 0 <= row["difference_high"])
+    # The gain would not have been shown over a baseline at chance.
+    if 0 < row["difference_low"] <= results.measured_by.chance - row["baseline_alone"]:
+        finding += f". That overstates it, since {results.name_of(BASELINE)} did worse than chance"
     return f"{finding}."

@@ -53,7 +53,7 @@ def imaging_paragraphs(settings: Settings, scans: pd.DataFrame) -> Iterator[str]
         yield " ".join(_anatomy(settings, t1))
     if len(pet := usable[usable["modality"] != T1]):
         yield " ".join(_pet(settings, pet))
-    yield " ".join(_quality(settings, scans))
+    yield " ".join(_quality(scans))
 
 
 def _anatomy(settings: Settings, scans: pd.DataFrame) -> Iterator[str]:
@@ -134,8 +134,8 @@ def _centiloid(settings: Settings, tracers: list[str]) -> Iterator[str]:
         "whole cerebellum (Klunk et al. 2015), with no smoothing or partial-volume correction."
     )
     equations = [
-        f"{each.slope:g} x SUVR - {-each.intercept:g} for {tracer} at {each.window[0]:g} to "
-        f"{each.window[1]:g} minutes ({each.source})"
+        f"{each.slope:g} x SUVR {'-' if each.intercept < 0 else '+'} {abs(each.intercept):g} for {tracer} at "
+        f"{each.window[0]:g} to {each.window[1]:g} minutes ({each.source})"
         for tracer in tracers
         if (each := settings.pet.equation(tracer))
     ]
@@ -148,13 +148,12 @@ def _centiloid(settings: Settings, tracers: list[str]) -> Iterator[str]:
         )
 
 
-def _quality(settings: Settings, scans: pd.DataFrame) -> Iterator[str]:
-    status = scans["status"].value_counts()
+def _quality(scans: pd.DataFrame) -> Iterator[str]:
+    status, used = scans["status"].value_counts(), scans[scans["status"].isin(USABLE)]
     yield (
-        f"Of {counted(len(scans), 'scan')}, {status.get('excluded', 0):,} were excluded and "
+        f"Of {counted(len(scans), 'scan')}, {counted(status.get('excluded', 0), 'was', 'were')} excluded and "
         f"{status.get('failed', 0):,} failed processing or its automatic quality checks; "
-        f"{scans['status'].isin(USABLE).sum():,} were used, {status.get('warn', 0):,} of them with a warning."
+        f"{counted(len(used), 'was', 'were')} used, {status.get('warn', 0):,} of them with a warning."
     )
-    each = [getattr(override, kind) for override in settings.overrides.values() for kind in SCAN_KINDS]
-    if any(override and override.reinstate for override in each):
-        yield "Some scans were set by hand to be kept even if they failed a check."
+    if kept := sum("reinstated, although" in str(reason).lower() for reason in used["reason"]):
+        yield f"Of those, {counted(kept, 'was', 'were')} kept by hand after failing a check."

@@ -22,7 +22,8 @@ def what_ran(
     if scans is not None:
         data.append(f"{counted(len(scans), 'scan')} ({_by_kind(scans)})")
     if settings.tables:
-        data.append(f"the table{'s' * (len(settings.tables) > 1)} {series(settings.tables)}")
+        tables = "tables" if len(settings.tables) > 1 else "a table"
+        data.append(f"{tables} of {modality_names(settings.tables, provenance={})}")
     sentences = [f"{counted(people, 'person', 'people')}{', with ' if data else ''}{series(data)}."]
     used = {row["method"] for results in analyses for row in results.methods}
     ran = f"{counted(len(analyses), 'analysis', 'analyses')}, with {counted(len(used), 'method')}."
@@ -42,7 +43,7 @@ def failures(scans: pd.DataFrame | None, analyses: list[AnalysisResults]) -> Ite
         share = f"{len(failed):,} of {counted(len(scans), 'scan')}"
         yield f"{share} failed and gave no features: {_by_kind(failed)}."
     for results in analyses:
-        yield from (f"Analysis {results.name}, {failure}" for failure in results.failures)
+        yield from (f"{results.title}: {failure}" for failure in results.failures)
 
 
 def cautions(scans: pd.DataFrame | None, analyses: list[AnalysisResults]) -> Iterator[str]:
@@ -55,9 +56,9 @@ def cautions(scans: pd.DataFrame | None, analyses: list[AnalysisResults]) -> Ite
     unadjusted = defaultdict(list)
     for results in analyses:
         for covariate, modalities in results.summary["unadjusted"].items():
-            unadjusted[f"{modality_names(modalities)} was not adjusted for {spaced(covariate)}"].append(
-                results.title
-            )
+            unadjusted[
+                f"{results.modality_names(modalities)} was not adjusted for {spaced(covariate)}"
+            ].append(results.title)
     for what, names in unadjusted.items():
         where = "every analysis" if len(names) == len(analyses) > 1 else series(names)
         yield f"In {where}, {what}: no one has one."
@@ -68,7 +69,7 @@ def cautions(scans: pd.DataFrame | None, analyses: list[AnalysisResults]) -> Ite
 def analyses_table(analyses: list[AnalysisResults]) -> Table:
     rows = [_side_by_side(results) for results in analyses]
     columns = {name: [row[name] for row in rows] for name in rows[0]}
-    caption = "Each analysis's first method, not its best, with 95% intervals."
+    caption = "Each analysis's first method that ran, not its best, with 95% intervals."
     known = {name: cells for name, cells in columns.items() if any(cell.text != ABSENT for cell in cells)}
     return Table("The analyses side by side", caption, known)
 
@@ -76,6 +77,7 @@ def analyses_table(analyses: list[AnalysisResults]) -> Table:
 def _side_by_side(results: AnalysisResults) -> dict[str, Cell]:
     table, metrics = results["metrics"], results.measured_by
     baseline = table.set_index("method")[metrics.headline].get(BASELINE)
+    table = results.scored if results.ran else table
     return {
         "Analysis": Cell(results.title, link=f"#analysis-{results.name}"),
         "Measure": Cell(metrics.title),

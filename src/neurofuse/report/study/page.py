@@ -13,9 +13,9 @@ import pandas as pd
 import yaml
 
 from neurofuse import layout
-from neurofuse.cohort.store import load_manifest, load_visit_table
+from neurofuse.cohort.store import VisitTable, load_manifest, load_visit_table
 from neurofuse.evaluation.table_formats import write_results
-from neurofuse.files import atomic, read_tsv, write_text
+from neurofuse.files import KEY_COLUMNS, atomic, read_tsv, write_text
 from neurofuse.modalities import AMYLOID
 from neurofuse.report.exhibits import Exhibit, Figure
 from neurofuse.report.figures.amyloid import amyloid
@@ -48,7 +48,7 @@ def write_report(output_dir: Path, settings: Settings, has_scans: bool) -> None:
     for results in analyses:
         results.withhold_beside(described)
     with house_style():
-        cohort = list(_cohort(output_dir, settings, scans))
+        cohort = list(_cohort(output_dir, settings, scans, visits))
         cohort += overview.input_notes({censor.text(what): count for what, count in counts.items()})
         parts = {results.name: sections(output_dir, results) for results in analyses}
         exhibits = {"": cohort} | {name: [*chain(*own.values())] for name, own in parts.items()}
@@ -87,13 +87,23 @@ def write_report(output_dir: Path, settings: Settings, has_scans: bool) -> None:
     )
 
 
-def _cohort(output_dir: Path, settings: Settings, scans: pd.DataFrame | None) -> Iterator[Exhibit]:
+def _cohort(
+    output_dir: Path, settings: Settings, scans: pd.DataFrame | None, visits: VisitTable
+) -> Iterator[Exhibit]:
     if scans is None:
         return
     yield status_table(scans)
     yield from reason_table(scans)
     if AMYLOID in set(scans["modality"]) and (pet := output_dir / layout.PET_FEATURES).exists():
-        yield from amyloid(read_tsv(pet), settings.pet.amyloid_threshold)
+        yield from amyloid(_in_time_order(read_tsv(pet), visits), settings.pet.amyloid_threshold)
+
+
+def _in_time_order(pet: pd.DataFrame, visits: VisitTable) -> pd.DataFrame:
+    """Of the amyloid scans. By their names, ses-m12 comes before ses-sc, and ses-10 before ses-2."""
+    served = zip(visits.keys, visits.scans[AMYLOID], strict=True)
+    places = {(person, session): place for place, ((person, _), session) in enumerate(served)}
+    order = [places.get(key, len(visits.keys)) for key in pet[KEY_COLUMNS].itertuples(index=False, name=None)]
+    return pet.assign(order=order).sort_values("order", kind="stable")
 
 
 def _save(folder: Path, figure: Figure, simulated: bool) -> tuple[str, str]:

@@ -7,51 +7,51 @@ from functools import partial
 from pathlib import Path
 
 from neurofuse.report.exhibits import Exhibit
-from neurofuse.report.figures import follow_up, modalities, outcomes, performance, regions
+from neurofuse.report.figures import follow_up, modalities, outcomes, regions
 from neurofuse.report.figures.flow import flow
+from neurofuse.report.figures.performance import calibration, intervals, roc, timing
 from neurofuse.report.figures.sweeps import sweeps
-from neurofuse.report.study import analysis_tables as tables
-from neurofuse.report.study import group_tables, probability_tables
 from neurofuse.report.study.analysis_results import AnalysisResults
+from neurofuse.report.study.tables import choices, comparisons, groups, performance, probabilities
 
 
 def sections(output_dir: Path, results: AnalysisResults) -> dict[str, list[Exhibit]]:
     makers: dict[str, tuple[Callable[[AnalysisResults], Iterable[Exhibit]], ...]] = {
-        "People": (flow, group_tables.demographics, group_tables.landmarks),
+        "People": (flow, groups.demographics, groups.landmarks),
         "Performance": (
-            tables.performance,
-            tables.sites,
-            tables.published,
-            performance.intervals,
-            performance.roc,
+            performance.performance,
+            performance.sites,
+            performance.published,
+            intervals,
+            roc,
             outcomes.predicted_and_observed,
             outcomes.kaplan_meier,
-            probability_tables.confusion,
-            probability_tables.by_class,
-            tables.strata,
-            tables.spread,
+            probabilities.confusion,
+            probabilities.by_class,
+            performance.strata,
+            performance.spread,
         ),
         "Probabilities": (
-            probability_tables.predictive_values,
-            probability_tables.calibration,
-            performance.calibration,
+            probabilities.predictive_values,
+            probabilities.calibration,
+            calibration,
             outcomes.decision_curve,
         ),
-        "Comparisons": (tables.added_value, tables.comparisons, tables.permutations, performance.timing),
+        "Comparisons": (comparisons.added_value, comparisons.comparisons, comparisons.permutations, timing),
         "Features and regions": (
-            group_tables.top_features,
+            groups.top_features,
             regions.by_group,
             partial(regions.effects, output_dir),
             partial(regions.stability, output_dir),
             _selected,
         ),
         "Modalities and settings": (
-            tables.contributions,
+            comparisons.contributions,
             sweeps,
             modalities.canonical_correlations,
             modalities.selection_counts,
-            tables.weights,
-            tables.tuning,
+            choices.weights,
+            choices.tuning,
         ),
         "Follow-up": (follow_up.by_year, follow_up.slope_correlations),
     }
@@ -61,4 +61,4 @@ def sections(output_dir: Path, results: AnalysisResults) -> dict[str, list[Exhib
 
 def _selected(results: AnalysisResults) -> Iterator[Exhibit]:
     for method in results["regions"]["method"].unique():
-        yield from tables.regions(results, method)
+        yield from choices.regions(results, method)

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from neurofuse.evaluation.summary import MethodSummary, Summary
+from neurofuse.evaluation.summary import MethodSummary
 from neurofuse.models.core.columns import SMALLEST_BATCH
 from neurofuse.report.study.analysis_results import AnalysisResults
-from neurofuse.report.words import metric_in_text, modality_names, series, spaced
+from neurofuse.report.words import metric_in_text, series, spaced
 from neurofuse.settings.methods import LEAVE_ONE_OUT
 
 _LISTED_VALUES = 4
@@ -18,7 +18,7 @@ _HEAD_SIZES = {"scans": "as measured on the scans", "participants": "as given fo
 
 def training(results: AnalysisResults, ran: list[MethodSummary]) -> Iterator[str]:
     summary = results.summary
-    yield from _adjustment(summary, ran)
+    yield from _adjustment(results, ran)
     if trees := [row for row in ran if row["method"] in ("ensemble", "forest")]:
         yield (
             f"For {results.names_of(trees)}, skew was also taken out of the features by a Yeo-Johnson power."
@@ -51,14 +51,14 @@ def training(results: AnalysisResults, ran: list[MethodSummary]) -> Iterator[str
         yield f"{results.names_of(signed)} allowed no negative coefficients."
 
 
-def _adjustment(summary: Summary, ran: list[MethodSummary]) -> Iterator[str]:
-    applied = summary["applied"]
+def _adjustment(results: AnalysisResults, ran: list[MethodSummary]) -> Iterator[str]:
+    summary, applied = results.summary, results.summary["applied"]
     steps = ["imputed where a value was missing"] if any(row["n_imputed"] for row in ran) else []
     steps += [
-        f"harmonised over {spaced(name)} with ComBat (in {modality_names(part)}; Johnson et al. 2007)"
+        f"harmonised over {spaced(name)} with ComBat (in {where}; Johnson et al. 2007)"
         if name in summary["batch"]
-        else f"adjusted for {spaced(name)} (in {modality_names(part)})"
-        for name, part in applied.items()
+        else f"adjusted for {spaced(name)} (in {where})"
+        for name, where in zip(applied, map(results.modality_names, applied.values()), strict=True)
     ]
     but = ", except as said of a tested site" * any(row["n_harmonised"] for row in ran)
     yield f"Features were {series([*steps, 'scaled'])}, with parameters from each training set alone{but}."
@@ -67,7 +67,7 @@ def _adjustment(summary: Summary, ran: list[MethodSummary]) -> Iterator[str]:
     if applied.keys() & summary["batch"].keys():
         yield f"Any batch with fewer than {SMALLEST_BATCH} training people was left as it was."
     for name, part in summary["unadjusted"].items():
-        yield f"No one had a {spaced(name)}, so {modality_names(part)} was not adjusted for it."
+        yield f"No one had a {spaced(name)}, so {results.modality_names(part)} was not adjusted for it."
     if idle := [spaced(name) for name in summary["adjusted"] | summary["batch"] if name not in applied]:
         yield f"Nothing was corrected for {series(idle, 'or')}, in which too few people differed."
 

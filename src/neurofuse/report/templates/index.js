@@ -21,6 +21,17 @@ for (const header of document.querySelectorAll("th")) header.addEventListener("c
 // The link shares the figure's own copy of the SVG, which keeps the file small.
 for (const link of document.querySelectorAll("a.svg")) link.href = link.closest("details").querySelector("img").src;
 
+// A brain figure is too wide to read on a phone, which shows a part of it at a time.
+addEventListener("load", () => {
+  for (const whole of document.querySelectorAll("img.thirds")) {
+    for (const side of ["1.5%", "51.5%", "100%"]) { // the first two start past the margin
+      const part = Object.assign(whole.cloneNode(), { className: "third" });
+      Object.assign(part.style, { objectPosition: side, aspectRatio: whole.naturalWidth / 3 / whole.naturalHeight });
+      whole.parentElement.append(part);
+    }
+  }
+});
+
 function download(name, blob) {
   Object.assign(document.createElement("a"), { download: name, href: URL.createObjectURL(blob) }).click();
 }
@@ -56,7 +67,7 @@ function splitColumn([header, ...cells]) {
   const main = column("", cells.map((cell) => cell.firstChild?.textContent.trim() ?? ""));
   if (!details.some(Boolean)) return [main];
   const ends = details.map((detail) => detail.split(" to "));
-  if (!numeric || ends.some((pair) => pair[0] && pair.length !== 2)) return [main, column(", detail", details)];
+  if (!numeric || ends.some((pair) => pair[0] && !(pair.length === 2 && NUMBER.test(pair[0])))) return [main, column(", detail", details)];
   return [main, ...[", low", ", high"].map((suffix, end) => column(suffix, ends.map((pair) => pair[end] ?? "")))];
 }
 

@@ -9,7 +9,7 @@ import pandas as pd
 from neurofuse.evaluation.privacy import SMALLEST_GROUP
 from neurofuse.report.exhibits import Cell, Table, counts, estimates, number, numbers, texts
 from neurofuse.report.study.analysis_results import AnalysisResults
-from neurofuse.report.study.analysis_tables import calibration_columns, method_cells
+from neurofuse.report.study.tables.cells import calibration_columns, method_cells
 
 
 def confusion(results: AnalysisResults) -> Iterator[Table]:

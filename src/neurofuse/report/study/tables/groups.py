@@ -10,8 +10,8 @@ import pandas as pd
 from neurofuse.evaluation.privacy import SMALLEST_GROUP
 from neurofuse.report.exhibits import Cell, Table, amount, counts, estimates, number, p_values, texts
 from neurofuse.report.study.analysis_results import AnalysisResults
-from neurofuse.report.study.analysis_tables import feature_cells
-from neurofuse.report.words import counted, pattern_name, series, spaced
+from neurofuse.report.study.tables.cells import feature_cells
+from neurofuse.report.words import counted, series, spaced
 
 TOP_FEATURES = 10
 FALSE_DISCOVERY_RATE = 0.05
@@ -32,7 +32,7 @@ def demographics(results: AnalysisResults) -> Iterator[Table]:
     against = f" Each test is against {results.summary['outcome']['label']}." * (results.outcome == "target")
     yield Table("Demographics", f"{who}.{against} {_WITHHELD}", _by_group(whole, whole["group"]))
     if len(parts):
-        headings = parts["group"] + ", with " + parts["pattern"].map(pattern_name)
+        headings = parts["group"] + ", with " + parts["pattern"].map(results.pattern_name)
         title = "Demographics by the modalities that people have"
         yield Table(title, _WITHHELD, _by_group(parts, headings), folded=True)
 
@@ -47,10 +47,13 @@ def _by_group(table: pd.DataFrame, headings: pd.Series) -> dict[str, list[Cell]]
     shown_as = headings[table["variable"].notna()].to_numpy()
     for heading, size in table["n"].groupby(headings, sort=False).first().items():
         own = described[shown_as == heading]
-        known = set(own.index.get_level_values(0))
+        complete = {name for name, _ in own.index if (name, "other") not in own.index}
+        # A level that a group does not list has no one in it, unless its rare levels were pooled.
+        empty = [key for key in rows.index.difference(own.index) if key[0] in complete and key[1]]
+        own = own.reindex(rows.index)
+        own.loc[empty, ["count", "percent"]] = 0
         columns[_heading(heading)] = [number(size, ",.0f")] + [
-            _described(row, is_category=bool(level)) if name in known else number(None)
-            for (name, level), row in own.reindex(rows.index).iterrows()
+            _described(row, is_category=bool(level)) for (_, level), row in own.iterrows()
         ]
     if rows["p_value"].notna().any():
         tests = rows.groupby(level=0, sort=False)[["p_value", "test"]].first().dropna()
@@ -126,24 +129,25 @@ def top_features(results: AnalysisResults) -> Iterator[Table]:
         effect, sizes = "Hazard ratio for one SD more", table.filter(regex="^effect_size")
         table = table.assign(**np.exp(sizes))
     columns = {
-        "Feature": feature_cells(table),
+        "Feature": feature_cells(results, table),
         effect: estimates(table, "effect_size", ".2f"),
         "q": p_values(table["q_value"]),
     }
     units = [results.summary["provenance"].get(name, {}).get("units", "") for name in table["modality"]]
+    units = [each.replace("mm3", "mm³") for each in units]
     for group in (name for name in results.class_names[::-1] if f"mean_{name}" in table):
-        columns[f"Mean of {group}"] = list(map(amount, table[f"mean_{group}"], units))
+        heading = "Mean" if results.outcome == "target" else f"Mean of {group}"
+        columns[heading] = list(map(amount, table[f"mean_{group}"], units))
     tested = results["groups"]["q_value"].dropna()
     covariates = dict.fromkeys(name for own in table["adjusted_for"].dropna() for name in own.split(", "))
     caption = (
         f"Of {counted(len(tested), 'feature')} tested, {(tested < FALSE_DISCOVERY_RATE).sum():,} had a false "
-        f"discovery rate (q) under {FALSE_DISCOVERY_RATE}. These have the smallest p. With 95% intervals."
+        f"discovery rate (q) under {FALSE_DISCOVERY_RATE}. "
+        "The table lists the features with the smallest p, with 95% intervals."
     )
     if covariates:
         caption += f" Figures are adjusted for {series(map(spaced, covariates))}, where each applies."
     if len(results.class_names) > 2:
         caption += " The test is of all the groups."
-    title = (
-        "Features that differ most" if results.outcome == "classes" else "Features that follow the outcome"
-    )
+    title = f"Features that {'differ most' if results.outcome == 'classes' else 'follow the outcome best'}"
     yield Table(title, caption, columns | {"People": counts(table["n"])})
