@@ -13,8 +13,7 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
 
 
-@pytest.fixture
-def open_page(browser):
+def _opener(browser):
     """Opens a page from disk. The test fails if it reports an error, or loads anything outside its folder."""
     context, problems = browser.new_context(offline=True, viewport={"width": 1280, "height": 720}), []
 
@@ -32,6 +31,10 @@ def open_page(browser):
     yield opened
     assert not problems
     context.close()
+
+
+open_page = pytest.fixture(_opener, name="open_page")
+open_shared_page = pytest.fixture(_opener, name="open_shared_page", scope="module")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -66,10 +66,16 @@ def run(tmp_path_factory):
     return reported(tmp_path_factory.mktemp("secret"), Visits(info, blocks), STUDY)
 
 
-@pytest.fixture
-def page(run, open_page, tmp_path):
+@pytest.fixture(scope="module")
+def mailed(run, tmp_path_factory):
     """As it arrives by mail: the one file, with nothing beside it."""
-    return open_page(shutil.copy(run.page, tmp_path / "mailed.html"))
+    return shutil.copy(run.page, tmp_path_factory.mktemp("mail") / "mailed.html")
+
+
+@pytest.fixture(scope="module")
+def page(mailed, open_shared_page):
+    """For the tests that only read it."""
+    return open_shared_page(mailed)
 
 
 def rows(page, title):
@@ -121,7 +127,8 @@ def test_the_tables_show_the_analysis_s_own_numbers(run, page):
     assert means == [f"{feature[f'mean_{group}']:.3g}" for group in ("01", ILL)]
 
 
-def test_a_click_sorts_by_value_and_a_failed_method_stays_last(run, page):
+def test_a_click_sorts_by_value_and_a_failed_method_stays_last(run, mailed, open_page):
+    page = open_page(mailed)
     table = page.get_by_label("Performance", exact=True)
     expected = [f"{value:.3f}" for value in run.table("metrics")["auc"].dropna().sort_values()]
     for order in (expected[::-1], expected):
@@ -140,9 +147,8 @@ def downloaded(page, button):
     return download.value.path()
 
 
-@pytest.mark.parametrize("width", [1280, 375])
-def test_a_table_downloads_as_numbers_and_copies_with_text_as_text(run, page, width):
-    page.set_viewport_size({"width": width, "height": 720})
+def test_a_table_downloads_as_numbers_and_copies_with_text_as_text(run, mailed, open_page):
+    page = open_page(mailed)
     button = exhibit(page, "Calibration slope and intercept").locator("button.tsv")
     table, own = pd.read_csv(downloaded(page, button), sep="\t"), run.table("metrics", status="ok")
     for end, suffix in {"": "", ", low": "_low", ", high": "_high"}.items():
@@ -156,6 +162,10 @@ def test_a_table_downloads_as_numbers_and_copies_with_text_as_text(run, page, wi
     sites = exhibit(page, "Results by site")
     sites.locator("button.copy").click()
     text, html = page.evaluate("copied")
+    page.set_viewport_size({"width": 375, "height": 667})  # where the table is stacked
+    page.evaluate("copied = null")
+    sites.locator("button.copy").click()
+    assert page.evaluate("copied") == [text, html]
     pasted = pd.read_csv(StringIO(text), sep="\t")
     assert set(pasted["Site"]) == {SITE, f"'{FORMULA}"}
     assert pasted["AUC"].str.fullmatch(r"\d\.\d{3} \(\d\.\d{3} to \d\.\d{3}\)").all()
@@ -163,7 +173,8 @@ def test_a_table_downloads_as_numbers_and_copies_with_text_as_text(run, page, wi
     assert f"\t'{FORMULA}\t" in downloaded(page, sites.locator("button.tsv")).read_text("utf-8")
 
 
-def test_in_print_nothing_is_folded_or_clipped(page):
+def test_in_print_nothing_is_folded_or_clipped(mailed, open_page):
+    page = open_page(mailed)
     page.set_viewport_size({"width": 700, "height": 1000})  # A4, less its margins
     page.emulate_media(media="print")
     assert page.locator("details:not([open])").count() > 10
@@ -173,7 +184,8 @@ def test_in_print_nothing_is_folded_or_clipped(page):
     assert page.locator("thead:visible").count() == page.locator("table").count()
 
 
-def test_on_a_phone_the_results_are_on_screen(page):
+def test_on_a_phone_the_results_are_on_screen(mailed, open_page):
+    page = open_page(mailed)
     page.set_viewport_size({"width": 375, "height": 667})
     results = page.locator(".finding dd").nth(2).bounding_box()
     assert results["y"] + results["height"] < 667
@@ -191,7 +203,8 @@ def test_markup_is_shown_as_text_on_the_page_and_in_figures(run, page):
     assert headings == ["Characteristic", "Group 01", f"Group {ILL}", "p"]
 
 
-def test_every_figure_loads_and_downloads_as_the_files_beside_the_page(run, page):
+def test_every_figure_loads_and_downloads_as_the_files_beside_the_page(run, mailed, open_page):
+    page = open_page(mailed)
     expected = (
         "calibration canonical_correlations decision_curve flow performance roc selection_counts timing"
     )
