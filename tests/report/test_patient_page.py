@@ -18,6 +18,7 @@ from report.scanned import MARKUP, scanned
 from neurofuse import layout
 from neurofuse.cohort.build import build_cohort
 from neurofuse.cohort.store import freeze
+from neurofuse.cohort.visits.loading import load_visits
 from neurofuse.evaluation.outcomes.outcome import Classes, Target, TimeToEvent
 from neurofuse.evaluation.predict.apply_models import predict
 from neurofuse.evaluation.predict.external_test import learnt_from
@@ -26,6 +27,7 @@ from neurofuse.evaluation.predict.model_card import load_with_card
 from neurofuse.files import read_tsv, write_json, write_tsv
 from neurofuse.imaging.atlas.lookup import region_table
 from neurofuse.report.patient.charts import centile_chart, centiloid_scale
+from neurofuse.report.patient.percentiles import Percentiles
 from neurofuse.report.patient.scans import Scans
 from neurofuse.report.patient.verdicts import Visit, shown_predictions, verdict
 from neurofuse.report.patient.wording import interval_text, percentile_text
@@ -211,6 +213,26 @@ def test_someone_whom_the_model_learnt_from_is_told_apart(model, card):
     visits, own = make_visits(82), replace(card, saved_at=None)
     assert list(learnt_from(model.parent / "results", own, visits)) == list(visits.info.index[:80])
     assert "too sure" in verdict(pd.Series(ROW), card, "", replace(VISIT, trained=["study"])).cautions[-1]
+
+
+def test_a_table_named_tau_is_not_called_pet(card):
+    found = verdict(pd.Series(ROW), replace(card, regions={"tau": []}, provenance={"tau": {}}), "", VISIT)
+    assert found.withheld == ["The model uses tau, which this visit lacks."]
+    assert found.model.endswith("It uses tau.")
+
+
+def test_controls_who_may_be_patients_are_a_last_resort(results, card):
+    folder, z = (
+        results / layout.NEW_COHORT,
+        read_tsv(results / layout.NEW_Z_SCORES).query("modality == 'both sides'"),
+    )
+    stable = replace(card, analysis="onset", norms=card.norms | {"controls": "stable"})
+    given = load_visits(folder, [], None), pd.concat([z.assign(analysis="onset"), z])
+    found = [Percentiles(folder, cards, *given).of((USUAL, "")) for cards in ([stable], [stable, card])]
+    assert [(each.controls, each.controls_may_be_ill) for each in found] == [
+        (["40 controls (stable)"], True),
+        (["40 controls (CN)"], False),
+    ]
 
 
 def test_a_model_that_can_do_without_a_missing_scan_is_shown(card):

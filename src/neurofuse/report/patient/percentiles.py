@@ -78,8 +78,9 @@ class _Norm:
 
     @property
     def title(self) -> str:
-        normed = self.normed
-        return _LANDMARKS[normed.regions[0]].lower() if self.is_sum else modality_name(normed.modality)
+        if self.is_sum:
+            return _LANDMARKS[self.normed.regions[0]].lower()
+        return modality_name(self.normed.modality, self.normed.provenance)
 
     @cached_property
     def made(self) -> dict[str, str]:

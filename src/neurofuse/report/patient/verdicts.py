@@ -105,7 +105,7 @@ def _objections(row: pd.Series, card: ModelCard, visit: Visit) -> Iterator[str]:
     lost = {name: kind for name, kind in kinds.items() if visit.scans.get(kind) in LOST}
     for kind in dict.fromkeys(lost.values()):
         yield f"The {SCAN_KINDS[kind]} scan {LOST[visit.scans[kind]]}, and the model needs it."
-    if absent := [modality_name(name) for name in lacking if name not in lost]:
+    if absent := [modality_name(name, card.provenance) for name in lacking if name not in lost]:
         yield f"The model uses {series(absent)}, which this visit lacks."
     if NOT_AT_RISK in row["note"] or (not lacking and row["modalities"] != "+".join(card.regions)):
         yield row["note"]
@@ -211,7 +211,7 @@ def _model(card: ModelCard) -> str:
         people += f" ({groups[-1] if card.outcome.kind == 'time_to' else ', '.join(groups)})"
     if ages := _ages(card):
         people += f", aged {ages[0]} to {ages[1]}"
-    uses = modality_names(card.regions)
+    uses = modality_names(card.regions, card.provenance)
     return f"The model “{method_name(card.name)}” learnt from {people}. It uses {uses}."
 
 
