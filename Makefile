@@ -17,7 +17,7 @@ $(READY): pyproject.toml envs/requirements.txt
 	$(BIN)/pip install --quiet --constraint envs/requirements.txt uv
 	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode --requirement envs/requirements.txt --editable .
 	$(BIN)/python -m compileall -q src
-	$(BIN)/python -m neurofuse.imaging.precompile
+	$(BIN)/python -m neurofuse.models.precompile & $(BIN)/python -m neurofuse.imaging.precompile && wait $$!
 	touch $@
 
 lint: env

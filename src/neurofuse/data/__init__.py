@@ -6,9 +6,10 @@ NOTICE.md gives each file's source and licence.
 
 from pathlib import Path
 
+FOLDER = Path(__file__).parent
 BUNDLED_ATLASES = ("roi93", "aal90", "dkt")
 
 
 def path(name: str) -> Path:
     """The bundled file of that name, such as "template_T1w.nii.gz"."""
-    return Path(__file__).with_name(name)
+    return FOLDER / name

@@ -11,7 +11,6 @@ import os
 import select
 import socket
 import sys
-import warnings
 from contextlib import suppress
 from functools import cache
 from typing import NoReturn
@@ -79,9 +78,13 @@ def _load_simulation() -> None:
 
 def _load_imaging() -> None:
     from neurofuse.imaging import precompile
+    from neurofuse.imaging.atlas import template
+    from neurofuse.imaging.pet.alignment import template_sources
     from neurofuse.imaging.stages import anatomy, measurement, pet, preparation, quantification  # noqa: F401
 
     precompile.main()
+    template_sources()
+    template.keep_for_every_scan()
 
 
 def _load_analysis() -> None:
@@ -92,16 +95,11 @@ def _load_analysis() -> None:
 
 def _load_methods() -> None:
     """A first fit starts Numba and reads the compiled solvers, which takes as long as twenty more."""
-    import numpy as np
-    import pandas as pd
-
-    from neurofuse.models import make_estimator
+    from neurofuse.models import precompile
     from neurofuse.steps import method  # noqa: F401
 
     _load_analysis()
-    table = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3)))
-    with warnings.catch_warnings(action="ignore"):
-        make_estimator("m2tfs", inner_folds=2).fit(table, np.arange(20) % 2)
+    precompile.main()
 
 
 def _collect_forks(options: int) -> None:

@@ -54,3 +54,13 @@ def levels() -> Levels:
 def zone(name: str) -> Volume:
     """From 0 to 1. scripts/build_zones.py draws them."""
     return image(f"zone-{name}")
+
+
+def keep_for_every_scan() -> None:
+    """Read what each T1 needs, and drop the rest, in a process that jobs are forked from."""
+    priors()
+    intracranial_mask()
+    image("template_T1w")
+    for path in data.FOLDER.glob("zone-*"):
+        image(path.name.removesuffix(".nii.gz"))
+    whole.cache_clear()
