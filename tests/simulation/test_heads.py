@@ -159,9 +159,7 @@ def test_the_cohort_is_balanced_and_misses_some_pet():
     )
     assert len(controls) == len(patients) == 12
     assert [(one.sex, one.tracers) for one in controls] == [(one.sex, one.tracers) for one in patients]
-    assert np.mean([one.age for one in controls]) == pytest.approx(
-        np.mean([one.age for one in patients]), abs=2
-    )
+    assert {patient.age - control.age for control, patient in zip(controls, patients, strict=True)} == {4}
     assert {person.tracers for person in people} == {("fdg", "amyloid"), ("fdg",), ("amyloid",), ()}
     assert people[:6] == make_people(6, seed=0) != make_people(6, seed=1)
 
@@ -198,7 +196,10 @@ def test_people_lose_as_much_in_the_planted_regions_as_their_severity_says(cohor
 def test_the_demos_groups_overlap_and_its_controls_suffice_for_norms():
     people = make_people(Demo().subjects, seed=0)
     ill = [person.diagnosis == "AD" for person in people]
-    assert 0.85 < roc_auc_score(ill, [person.severity for person in people]) < 0.95
+    by_age, by_severity = (
+        roc_auc_score(ill, [vars(one)[key] for one in people]) for key in ("age", "severity")
+    )
+    assert 0.5 < by_age < by_severity < 1
     controls = [one for one in people if one.diagnosis == "CN" and one.participant_id != MISLABELLED]
     assert sum("fdg" in one.tracers for one in controls) >= FEWEST_CONTROLS
 

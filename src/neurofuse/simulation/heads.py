@@ -17,7 +17,7 @@ from neurofuse.simulation.people import (
     make_people,
 )
 
-VERSION = 2  # raise it when the people or their scans change: an earlier demo is then made again
+VERSION = 3  # raise it when the people or their scans change: an earlier demo is then made again
 DESCRIPTION = {
     "Name": "Simulated heads of the neurofuse demo",
     "BIDSVersion": "1.10.0",

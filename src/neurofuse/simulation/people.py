@@ -18,9 +18,9 @@ DISEASE = {
 }
 PLANTED = {f"{region}_{side}": losses for region, losses in DISEASE.items() for side in "LR"}
 # The disease is early, so the groups overlap. Age adds to both.
-SEVERITY = {"CN": NormalDist(0.22, 0.16), "AD": NormalDist(0.55, 0.2)}
+SEVERITY = {"CN": NormalDist(0.22, 0.16), "AD": NormalDist(0.66, 0.2)}
 SEVERITY_PER_YEAR = 0.008
-AGES = (62, 86)
+AGES = {"CN": (62, 86), "AD": (66, 90)}  # patients are older, which the baseline shows
 # column -> (mean, standard deviation) in pg/ml, without amyloid and with it
 CSF = {
     "abeta": ((1250, 300), (750, 220)),
@@ -68,8 +68,9 @@ def make_new_patient(seed: int) -> Person:
 def _make_person(participant_id: str, diagnosis: str, rank: int, seed: int, severity: float = 0) -> Person:
     """`rank` is their place in their group. It decides their severity, unless one is given."""
     random, pair = Random(f"{seed}/{participant_id}"), rank % PAIRS
-    age = round(AGES[0] + (AGES[1] - AGES[0]) * _evenly(rank, 2**0.5))
-    ageing = SEVERITY_PER_YEAR * (age - sum(AGES) / 2)
+    youngest, oldest = AGES[diagnosis]
+    age = round(youngest + (oldest - youngest) * _evenly(rank, 2**0.5))
+    ageing = SEVERITY_PER_YEAR * (age - sum(AGES["CN"]) / 2)
     severity = severity or SEVERITY[diagnosis].inv_cdf(_evenly(rank, (1 + 5**0.5) / 2)) + ageing
     # As in life, a quarter of the controls carry amyloid, and a few patients do not.
     positive = rank % 6 != 4 if diagnosis == "AD" else rank % 4 == 3
