@@ -35,18 +35,18 @@ def flow(results: AnalysisResults) -> Iterator[Figure]:
     for y, row in enumerate(losses.to_dict("records"), start=1):
         axes.plot([_TRUNK, _BRANCH], [y, y], **_LINE)
         box(_BRANCH, y, _counted(row["step"], row["removed"], 38), "#f4f4f4", "left")
-    classes = [{"step": name, "remaining": size} for name, size in results.class_sizes]
-    for place, row in enumerate(classes if classes[1:] else []):
+    classes = results.class_sizes
+    for place, (name, size) in enumerate(classes if classes[1:] else []):
         x = _TRUNK - _CLASS_OFFSET + place * 2 * _CLASS_OFFSET
         axes.plot([_TRUNK, x, x], [last + 0.6, last + 0.6, last + 1.3], clip_on=False, **_LINE)
-        box(x, last + 1.3, _counted(row["step"], row["remaining"], 15))
+        box(x, last + 1.3, _counted(name, size, 15))
     caption = summary["label_rule"]
     unlabelled = results["demographics"].query("group == 'unlabelled' and pattern == 'all'")["n"]
     if len(unlabelled):
         learnt = any(results.traits(row["method"]).uses_unlabelled for row in results.methods)
         use = "used as unlabelled people" if learnt else "scored, but trained no model"
         caption += f" Of those with no outcome, {unlabelled.iloc[0]:,} were {use}."
-    data = pd.concat([table, pd.DataFrame(classes).assign(removed=0)])
+    data = pd.concat([table, pd.DataFrame(classes, columns=["step", "remaining"]).assign(removed=0)])
     yield Figure("flow", "Participant flow", caption, data, canvas, folded=True)
 
 

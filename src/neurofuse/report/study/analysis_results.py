@@ -78,8 +78,8 @@ class AnalysisResults:
 
     def _readable(self, message: str) -> str:
         """With the page's names for the config's, but for what the message quotes."""
-        names = {name: self.modality_name(name) for name in self.summary["modalities"]}
-        names |= {row["name"]: self.name_of(row["name"]) for row in self.summary["methods"]}
+        names = {row["name"]: self.name_of(row["name"]) for row in self.summary["methods"]}
+        names |= {name: self.modality_name(name) for name in self.summary["modalities"]}
         names |= {kind: spaced(kind) for kind in ("added_value", "selection_counts")}
         return _NAME_OR_QUOTE.sub(
             lambda found: names.get(found[0]) or region_name(found[0]), _SAID_TWICE.sub("", message)

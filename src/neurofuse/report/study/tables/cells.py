@@ -6,11 +6,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from neurofuse.report.exhibits import (
-    Cell,
-    estimates,
-    texts,
-)
+from neurofuse.report.exhibits import Cell, estimates, texts
 from neurofuse.report.region_names import region_name
 from neurofuse.report.study.analysis_results import AnalysisResults
 

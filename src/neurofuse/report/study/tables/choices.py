@@ -7,16 +7,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from neurofuse.evaluation.table_formats import STABLE_FREQUENCY, STABLE_P
-from neurofuse.report.exhibits import (
-    Cell,
-    Table,
-    counts,
-    number,
-    numbers,
-    p_in_text,
-    p_values,
-    texts,
-)
+from neurofuse.report.exhibits import Cell, Table, counts, number, numbers, p_in_text, p_values, texts
 from neurofuse.report.study.analysis_results import AnalysisResults
 from neurofuse.report.study.tables.cells import feature_cells, method_cells
 

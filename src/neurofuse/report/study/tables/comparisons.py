@@ -6,24 +6,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from neurofuse.report.exhibits import (
-    Cell,
-    Table,
-    counts,
-    estimates,
-    numbers,
-    p_values,
-    texts,
-)
+from neurofuse.report.exhibits import Cell, Table, counts, estimates, numbers, p_values, texts
 from neurofuse.report.study.analysis_results import AnalysisResults
 from neurofuse.report.study.findings import what_was_added
 from neurofuse.report.study.tables.cells import method_cells
-from neurofuse.report.words import (
-    METRIC_NAMES,
-    counted,
-    method_name,
-    metric_in_text,
-)
+from neurofuse.report.words import METRIC_NAMES, counted, method_name, metric_in_text
 from neurofuse.settings.analysis import ADDING_METHOD, BASELINE
 
 _UNSEEN_GAP = 0.0005  # at three decimals

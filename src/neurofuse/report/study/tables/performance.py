@@ -8,24 +8,10 @@ import pandas as pd
 
 from neurofuse.evaluation.privacy import SMALLEST_GROUP
 from neurofuse.evaluation.summary import MethodSummary
-from neurofuse.report.exhibits import (
-    Cell,
-    Table,
-    counts,
-    estimates,
-    number,
-    numbers,
-    texts,
-)
+from neurofuse.report.exhibits import Cell, Table, counts, estimates, number, numbers, texts
 from neurofuse.report.study.analysis_results import AnalysisResults
 from neurofuse.report.study.tables.cells import calibration_columns, method_cells
-from neurofuse.report.words import (
-    METRIC_NAMES,
-    counted,
-    method_name,
-    series,
-    spaced,
-)
+from neurofuse.report.words import METRIC_NAMES, counted, method_name, series, spaced
 
 _STRATA = {
     "pattern": ("Results by the modalities that people have", "Modalities"),
