@@ -8,7 +8,12 @@ analyses:
     positive: [AD]
     negative: [CN]
     modalities: [gm, fdg, csf]
-    methods: [ensemble, m2tfs, logistic, mk_svm]   # the first three are the default
+    methods:
+      - ensemble   # the first three are the default
+      - m2tfs
+      - logistic
+      - mk_svm
+      - {name: CSF_alone, method: logistic, modalities: [csf]}   # to show what the scans add
     protocol: {folds: 5, repeats: 3, inner_folds: 3}
   missing_pet:
     title: The same with amyloid PET, which many of the people lack
