@@ -123,7 +123,8 @@ def test_the_page_gives_the_tables_numbers_and_what_they_rest_on(results, card):
     assert least < percentile < most
     assert "It allows for age and sex. It ignores head size. It rests on 36 to 40 controls (CN)." in text
     low, high = ((sign * z.loc["fdg", "z_score"] > 1.645).sum() for sign in (-1, 1))
-    assert f"{low + high} of 40 ({low} low, {high} high), where chance gives about 4. Most are high" in text
+    assert f"{low + high} of 40 ({low} low, {high} high), where chance gives about 4." in text
+    assert "Most of the brain is on the high side" in text
     assert text.count("or just low uptake in the reference region (pons)") == 2  # and on the brain
     assert "about 1 of a healthy person's would be below the 1st" in text
     assert "Centiloid 27.0 Negative: below 30" in text
@@ -255,7 +256,7 @@ def test_an_interval_in_words():
         "could be the 12th to the 43rd",
         "could be up to the 3rd",
         "could be down to the 91st",
-        "its whole interval is too",
+        "so is all its 95% interval",
     ]
 
 

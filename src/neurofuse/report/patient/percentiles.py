@@ -202,8 +202,8 @@ def _shift(norm: _Norm, rows: pd.DataFrame) -> str:
     if norm.made["reference"] not in ("", "none"):
         cause = f"{other} uptake in the reference region ({spaced(norm.made['reference'])})"
     return (
-        f"Most are {side} together, so the {side} ones may be one finding: a widespread change, "
-        f"or just {cause}. That can also hide {other} ones."
+        f"Most of the brain is on the {side} side, so the {side} regions may be one finding: a widespread "
+        f"change, or just {cause}. That can also hide {other} ones."
     )
 
 

@@ -19,7 +19,7 @@ def percentile_text(percentile: float) -> str:
 
 def interval_text(low: float, high: float) -> str:
     if high < 1 or low > 99:
-        return "its whole interval is too"
+        return "so is all its 95% interval"
     if low < 1 or high > 99:
         return (
             f"could be up to the {percentile_text(high)}"
