@@ -13,7 +13,7 @@ analyses:
       - m2tfs
       - logistic
       - mk_svm
-      - {name: CSF_alone, method: logistic, modalities: [csf]}   # to show what the scans add
+      - {name: CSF-only, method: logistic, modalities: [csf]}   # to show what the scans add
     protocol: {folds: 5, repeats: 3, inner_folds: 3}
   missing_pet:
     title: The same with amyloid PET, which many of the people lack

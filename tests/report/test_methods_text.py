@@ -215,6 +215,7 @@ def test_a_difference_is_called_real_only_by_its_adjusted_p_and_is_a_minus_b_or_
     said = findings(results)["Is it real?"]
     assert "It did worse than age, sex and site alone" in said
     assert "mine_2 beat mine_1 (p\xa0=\xa00.040)." in said
+    assert "These tests allow for making 3 comparisons." in said  # two methods and the baseline
     assert "departs from A minus B by up to 0.010" in next(comparisons.comparisons(results)).caption
 
 
