@@ -53,7 +53,7 @@ def held_out(draws):
 
 
 def intervals_that_hold(rng, count):
-    """The percentage of 95% intervals that hold the true percentile, by kind of measure and by that truth."""
+    """The percentage of 95% intervals that hold the true percentile, and of percentiles that have none."""
     truth, rows = np.repeat([1, 5, 50, 95, 99], 4), []
     for _ in range(20):
         reference = Reference.fit(*simulate(rng, count))
@@ -62,9 +62,11 @@ def intervals_that_hold(rng, count):
             (low, high), true = reference.intervals(scores, people.loc[scores.index]), truth[scores.index]
             make = KINDS[kind := name.partition("/")[0]]
             true = true if make(0, 1) > make(0, 0) else 100 - true
-            holds = 100 * ((low <= true) & (true <= high))
+            holds = np.where(np.isnan(low), np.nan, 100 * ((low <= true) & (true <= high)))
             rows.append(pd.DataFrame({"kind": kind, "percentile": true, "holds": holds}))
-    return pd.concat(rows).pivot_table("holds", "kind", "percentile")
+    table = pd.concat(rows)
+    held = table.groupby(["kind", "percentile"])["holds"].mean().unstack()
+    return held.assign(without=100 * table["holds"].isna().groupby(table["kind"]).mean())
 
 
 def real_controls(folder):

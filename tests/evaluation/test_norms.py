@@ -50,8 +50,37 @@ def test_the_interval_holds_the_true_percentile_19_times_in_20(measure):
         values = pd.DataFrame(dict.fromkeys(reference.features, value * people["head_size"] / 1.5e6))
         for _, z in reference.z_scores(values, people)[0].dropna().items():
             low, high = reference.intervals(z, people.loc[z.index])
-            holds += list((low <= truth[z.index]) & (truth[z.index] <= high))
+            holds += list(((low <= truth[z.index]) & (truth[z.index] <= high))[~np.isnan(low)])
     assert np.mean(holds) == pytest.approx(0.95, abs=0.03)
+
+
+@pytest.mark.parametrize("covariates", [[], ["age"]])
+def test_one_sd_from_the_mean_the_interval_is_crawford_and_garthwaite_s(covariates):
+    """An error in the skew does not move that point. Their noncentral t is found here by quadrature."""
+    values, people = controls(np.random.default_rng(0), 39, "signed")
+    people, new = people[covariates], pd.DataFrame({"age": [75.0]})[covariates]
+    fit = sm.OLS(values["v0"], people.assign(one=1.0)).fit()
+    predicted, sd = fit.get_prediction(new.assign(one=1.0)), np.sqrt(fit.scale)
+    error = predicted.se_mean[0] / sd
+    sds = np.sqrt(stats.chi2.ppf(np.arange(0.5, 500) / 500, fit.df_resid) / fit.df_resid)
+    true_z = np.linspace(-2, 0, 201)
+    as_low = stats.norm.cdf((-sds - true_z[:, None]) / error).mean(axis=1)
+    expected = 100 * stats.norm.cdf(np.interp([-0.975, -0.025], -as_low, true_z))
+    z = stats.norm.ppf(stats.t.cdf(-1 / np.hypot(1, error), fit.df_resid))
+    found = Reference.fit(values, people).intervals(pd.Series([z], name="v0"), new)
+    assert found[:, 0] == pytest.approx(expected, abs=0.3)
+
+
+def test_a_measure_that_the_curves_do_not_fit_has_no_interval():
+    values, people = controls(np.random.default_rng(0), 200, "signed", 40)
+    values = values.join((30 - np.exp(1 + 0.6 * values)).add_prefix("ceiling_"))
+    values.iloc[-5:, ::2] = np.nan
+    reference = Reference.fit(values, people)
+    low = pd.Series(
+        {name: reference.intervals(pd.Series([0], name=name), people[:1])[0, 0] for name in values}
+    )
+    assert low.filter(regex="^ceiling").isna().all()
+    assert low.filter(regex="^v").notna().mean() >= 0.9
 
 
 def test_a_normal_measure_has_the_prediction_interval_of_a_regression():

@@ -28,16 +28,20 @@ OUTCOMES = {
 
 
 def scanned(folder, outcomes, **config):
-    """`outcomes` maps (person, modality) to (status, reason, figures, *codes). Figures bring an overlay."""
+    """`outcomes` maps (name, modality) to (status, reason, figures, *codes). Figures bring an overlay."""
     files = pd.Series({key: f"{key[0]} <b>{key[1]}.nii" for key in outcomes})
     for name in files:
         (folder / name).touch()
-    write_tsv(folder / "my scans.tsv", files.unstack().rename_axis("participant_id").reset_index())
+    table = files.unstack()
+    table["participant_id"], _, table["session_id"] = zip(
+        *(name.partition("_") for name in table.index), strict=True
+    )
+    write_tsv(folder / "my scans.tsv", table)
     settings = load_settings({"scans": folder / "my scans.tsv", "output_dir": folder / "results", **config})
     cohort, output_dir, rows = build_cohort(settings), settings.output_dir, []
     freeze(cohort, output_dir)
     for scan in cohort.scans:
-        status, reason, figures, *codes = outcomes[scan.participant_id.removeprefix("sub-"), scan.modality]
+        status, reason, figures, *codes = outcomes[scan.name.removeprefix("sub-"), scan.modality]
         rows.append(Outcome(scan, scan.status or status, [reason] if reason else [], codes, figures))
         overlays = [f"work/{scan.name}/{scan.modality}_overlay.jpg"] if figures else []
         for name in overlays:

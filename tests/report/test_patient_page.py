@@ -73,6 +73,14 @@ def card(model):
     return load_with_card(model)[1]
 
 
+def write_centiloid(folder, person, session=None):
+    row = {"participant_id": person, "session_id": session, "centiloid": 27.04, "amyloid_positive": 0}
+    write_tsv(folder / layout.PET_FEATURES, pd.DataFrame([row]))
+    write_json(
+        folder / layout.sidecar(layout.PET_FEATURES), {"columns": {"amyloid_positive": {"threshold": 30}}}
+    )
+
+
 @pytest.fixture(scope="module")
 def scans(tmp_path_factory):
     outcomes = {
@@ -83,11 +91,7 @@ def scans(tmp_path_factory):
         ("Bob", "amyloid"): ("failed", "/secret/place is unreadable", {}, "unreadable"),
     }
     folder = scanned(tmp_path_factory.mktemp("scans"), outcomes).output_dir
-    row = {"participant_id": USUAL, "session_id": None, "centiloid": 27.04, "amyloid_positive": 0}
-    write_tsv(folder / layout.PET_FEATURES, pd.DataFrame([row]))
-    write_json(
-        folder / layout.sidecar(layout.PET_FEATURES), {"columns": {"amyloid_positive": {"threshold": 30}}}
-    )
+    write_centiloid(folder, USUAL)
     return Scans(folder)
 
 
@@ -251,12 +255,31 @@ def test_a_failed_pet_has_no_centiloid_and_no_one_elses_picture(scans):
     )
 
 
+def test_each_visit_has_the_scans_and_the_centiloid_that_serve_it(tmp_path):
+    names = [(f"A_ses-{n}", "t1") for n in (1, 2, 3)] + [(f"A_ses-{n}", "amyloid") for n in (1, "pet")]
+    overrides = {
+        "sub-A_ses-1": {"amyloid": {"exclude": True}},
+        "sub-A_ses-pet": {"amyloid": {"t1_session": "2"}},
+    }
+    folder = scanned(tmp_path, dict.fromkeys(names, ("ok", "", {})), overrides=overrides).output_dir
+    write_centiloid(folder, "sub-A", "ses-pet")
+    scans = Scans(folder)
+    shown = [scans.of("sub-A", f"ses-{n}") for n in (1, 2, 3)]
+    assert [each["t1"].session for each in shown] == ["ses-1", "ses-2", "ses-3"]
+    first, second, third = (scans.amyloid("sub-A", each.get("amyloid")) for each in shown)
+    assert (first.note, third.note) == ("the amyloid PET was excluded", "this visit has no amyloid PET")
+    assert (second.centiloid, second.about[-1]) == ("27.0", "from ses-pet")
+
+
 def test_an_interval_in_words():
-    assert [interval_text(*ends) for ends in ((12.2, 43), (0.2, 3), (91, 99.5), (0, 0.9))] == [
+    intervals = (12.2, 43), (0.2, 3), (91, 99.5), (0, 0.9), (0.5, 99.5), (np.nan, np.nan)
+    assert [interval_text(*ends) for ends in intervals] == [
         "could be the 12th to the 43rd",
         "could be up to the 3rd",
         "could be down to the 91st",
         "so is all its 95% interval",
+        "could be any percentile",
+        "rough, with no interval: the curves fit the controls poorly",
     ]
 
 

@@ -7,7 +7,7 @@ which would call too many people abnormal where the controls are few.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ _SMALLEST = 1e-6  # of a scaled value, where a power needs it to be positive
 _LEAST_SHARE = 1e-15
 _FIRST_PERCENTILE = -2.33  # the error of the skew is held beyond it, so that intervals keep their order
 _FARTHEST_Z = 6  # of an interval, whose ends are then far beyond any percentile that is told apart
+_MOST_SKEW = 1.96  # standard errors, in the controls' own z-scores
 
 Array = Annotated[
     np.ndarray,
@@ -46,6 +47,7 @@ class Distributions:
     widening_variance: Array
     freedom: Array
     count: Array
+    skewness: Array  # of the controls' own z-scores, which is what the power could not take out
     gram_inverse: Array  # of the design, for one control
 
     def z_scores(self, values: np.ndarray, design: np.ndarray, age: np.ndarray) -> np.ndarray:
@@ -65,6 +67,7 @@ class Distributions:
 
         It is Crawford and Garthwaite's, from the noncentral t, with the error of the skew added to that of
         the mean. It starts from the z-score, and so takes the weight of the tails as known.
+        It is NaN for a feature whose controls do not fit the model, since more of them would not mend that.
         """
         leverage, z = self._leverage(design), np.clip(z_scores, -_FARTHEST_Z, _FARTHEST_Z)
         freedom = self._less_sure(self.count - np.linalg.matrix_rank(self.gram_inverse) - 1, age)
@@ -72,7 +75,8 @@ class Distributions:
         # A skewness has a variance of 6 / n, and moves a z-score by (z^2 - 1) / 6 times itself.
         error = np.sqrt(leverage + (np.minimum(z**2, _FIRST_PERCENTILE**2) - 1) ** 2 / 6 / self.count)
         ends = [special.nctdtrinc(freedom, share, residual / error) for share in (0.975, 0.025)]
-        return 100 * special.ndtr(np.array(ends) * error)
+        fits = np.abs(self.skewness) <= _MOST_SKEW * np.sqrt(6 / self.count)
+        return np.where(fits, 100 * special.ndtr(np.array(ends) * error), np.nan)
 
     def only(self, feature: int) -> Distributions:
         own = {name: each[[feature]] for name, each in vars(self).items() if name != "gram_inverse"}
@@ -117,7 +121,7 @@ def fit_distributions(values: np.ndarray, design: np.ndarray, age: np.ndarray) -
     start = np.choose(best, fits)
     fit = _regress(_transformed(scaled, _POWERS[best]), seen, design, age, start, freedom)
     tails, spread = _tails(fit.residuals, count)
-    return Distributions(
+    fitted = Distributions(
         shift=shift,
         unit=size,
         power=_POWERS[best],
@@ -127,8 +131,15 @@ def fit_distributions(values: np.ndarray, design: np.ndarray, age: np.ndarray) -
         widening_variance=1 / _information(seen, age, freedom),
         freedom=1 / (1 / (freedom - 1) + 1 / tails),
         count=count,
+        skewness=np.zeros(len(count)),
         gram_inverse=np.linalg.pinv(design.T @ design / len(design), hermitian=True),
     )
+    return replace(fitted, skewness=_skewness(fitted.z_scores(values, design, age)))
+
+
+def _skewness(values: np.ndarray) -> np.ndarray:
+    centred = values - np.nanmean(values, axis=0)
+    return np.nanmean(centred**3, axis=0) / np.nanstd(values, axis=0) ** 3
 
 
 def _transformed(scaled: np.ndarray, power: np.ndarray | float) -> np.ndarray:

@@ -1,5 +1,7 @@
 """How a patient's page spells values and percentiles."""
 
+from math import isnan
+
 from neurofuse.report.exhibits import number
 
 LOST = {"failed": "failed its checks", "excluded": "was excluded"}
@@ -18,12 +20,12 @@ def percentile_text(percentile: float) -> str:
 
 
 def interval_text(low: float, high: float) -> str:
+    if isnan(low) or isnan(high):
+        return "rough, with no interval: the curves fit the controls poorly"
     if high < 1 or low > 99:
         return "so is all its 95% interval"
-    if low < 1 or high > 99:
-        return (
-            f"could be up to the {percentile_text(high)}"
-            if low < 1
-            else f"could be down to the {percentile_text(low)}"
-        )
+    if low < 1:
+        return "could be any percentile" if high > 99 else f"could be up to the {percentile_text(high)}"
+    if high > 99:
+        return f"could be down to the {percentile_text(low)}"
     return f"could be the {percentile_text(low)} to the {percentile_text(high)}"
