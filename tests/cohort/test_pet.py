@@ -172,6 +172,29 @@ def test_the_flow_tells_excluded_and_failed_scans_from_absent_ones(study):
     )
 
 
+@pytest.mark.parametrize("complete_cases", [False, True])
+def test_a_pet_that_was_lost_at_the_analysed_visit_is_not_called_absent(study, complete_cases):
+    study.write("p.csv", "id,diagnosis\n" + "".join(f"{n},{'AD' if n % 2 else 'CN'}\n" for n in range(16)))
+    scans = [f"sub-{n}_ses-1_{kind}" for n in range(16) for kind in ("T1w", "trc-FDG_pet")]
+    study.bids(*scans[:-1], *(f"sub-{n}_ses-2_{kind}" for n in (0, 1, 15) for kind in ("T1w", "trc-FDG_pet")))
+    for path in Path("bids").rglob("*.nii.gz"):
+        write_blank(path)
+    study.write("bids/sub-0/ses-1/pet/sub-0_ses-1_trc-FDG_pet.nii.gz", "no image")
+    first = {"include": {"session_id": ["ses-1"]}, "complete_cases": complete_cases, "methods": ["svm"]}
+    analyses = study.analysis(modalities=["gm", "fdg"], **first)
+    overrides = {"sub-1_ses-1": {"fdg": {"exclude": True}}}
+    config = {"bids": "bids", "participants": "p.csv", "analyses": analyses, "overrides": overrides}
+    cohort = validated_cohorts(load_settings(config))[""]
+    flow = check_analyses({"a": Analysis(**analyses["a"])}, visits_of(cohort))["a"].about["flow"]
+    assert {
+        step["step"].partition(" at a visit")[0]: step["removed"] for step in flow if step["removed"]
+    } == {
+        "Their FDG PET failed": 1,
+        "Their FDG PET was excluded": 1,
+        "Had no fdg": 1,
+    }
+
+
 def test_a_label_that_follows_the_route_is_told_from_disease(study):
     study.write("p.csv", "id,diagnosis\n" + "".join(f"{n},{'AD' if n < 6 else 'CN'}\n" for n in range(12)))
     study.bids(*(f"sub-{n}_trc-FDG_pet" for n in range(12)), *(f"sub-{n}_T1w" for n in range(6)))

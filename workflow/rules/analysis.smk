@@ -27,7 +27,7 @@ rule assemble:
     resources:
         **needs(mem_mb=1000, minutes=10),
     params:
-        request=request(analysis_jobs.assembly, version=6),
+        request=request(analysis_jobs.assembly, version=7),
     shell:
         step("analysis.assemble")
 
@@ -47,7 +47,7 @@ rule describe_features:
         **needs(mem_mb=2000, minutes=15),
     params:
         request=request(
-            lambda wildcards: analysis_jobs.description(wildcards, plan.study.manifest), version=1
+            lambda wildcards: analysis_jobs.description(wildcards, plan.study.manifest), version=2
         ),
     shell:
         step("analysis.describe_features")

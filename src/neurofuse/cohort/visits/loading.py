@@ -38,8 +38,8 @@ class Visits:
     per_person: Sequence[str] = ()
     """The columns that were given once a person, and so cannot show a change."""
     synonyms: dict[str, dict[str, str]] = field(default_factory=dict)
-    lost: dict[tuple[str, str], str] = field(default_factory=dict)
-    """By person and kind of scan, `failed` or `excluded`, if they have such scans and none can be used."""
+    lost: dict[str, pd.Series] = field(default_factory=dict)
+    """For each kind of scan, `failed` or `excluded` at the visits that lack one for that reason."""
 
     def matches(self, name: str, values: Iterable[Value]) -> pd.Series:
         """The visits whose column holds one of `values`, however YAML and the table spell it."""
@@ -54,8 +54,9 @@ class Visits:
 
 def visits_of(cohort: Cohort) -> Visits:
     """The visits before any scan is processed: with the tables, but no image modality."""
-    statuses = ((scan.participant_id, scan.modality, scan.status) for scan in cohort.scans)
-    return replace(_framed(cohort.visits, cohort.counts, cohort.simulated), lost=_lost(statuses))
+    statuses = ((scan.participant_id, scan.session_id, scan.modality, scan.status) for scan in cohort.scans)
+    visits = _framed(cohort.visits, cohort.counts, cohort.simulated)
+    return replace(visits, lost=_lost(cohort.visits, statuses))
 
 
 def load_visits(output_dir: Path, modalities: Sequence[str], atlas: str | None) -> Visits:
@@ -87,18 +88,28 @@ def load_visits(output_dir: Path, modalities: Sequence[str], atlas: str | None) 
     kinds = {T1, *(MEASURES[name].scan for name in measured)}
     quality = read_tsv(output_dir / layout.SCAN_QC)
     visits.info["duplicate_of"] = _duplicates(quality, table, kinds)
-    return replace(visits, lost=_lost(quality[["participant_id", "modality", "status"]].to_numpy()))
+    return replace(visits, lost=_lost(table, quality[[*KEY_COLUMNS, "modality", "status"]].to_numpy()))
 
 
-def _lost(scans: Iterable[tuple[str, str, str | None]]) -> dict[tuple[str, str], str]:
-    """From each scan's person, kind and status. A failure counts first, since spare runs are `excluded`."""
-    statuses = defaultdict(set)
-    for person, kind, status in scans:
-        statuses[person, kind].add(status)
+def _lost(table: VisitTable, scans: Iterable[tuple[str, str, str, str | None]]) -> dict[str, pd.Series]:
+    """From each scan's person, session, kind and status. A visit with none goes by all the person's."""
+    statuses: dict[tuple[str, ...], set[str | None]] = defaultdict(set)
+    for person, session, kind, status in scans:
+        statuses[kind, person].add(status)
+        statuses[kind, person, session].add(status)
+
+    def fate(kind: str, person: str, session: str) -> str | None:
+        own = statuses.get((kind, person, session)) or statuses.get((kind, person))
+        if not own or own - {"failed", "excluded"}:
+            return None
+        return "failed" if "failed" in own else "excluded"  # spare runs are `excluded` too
+
+    def by_visit(kind: str) -> list[str | None]:
+        served = zip(table.keys, table.scans[kind], strict=True)
+        return [fate(kind, person, own if other is None else other) for (person, own), other in served]
+
     return {
-        key: "failed" if "failed" in own else "excluded"
-        for key, own in statuses.items()
-        if own <= {"failed", "excluded"}
+        kind: pd.Series(by_visit(kind), _index(table.keys), object) for kind in {key[0] for key in statuses}
     }
 
 

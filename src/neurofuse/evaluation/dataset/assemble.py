@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -94,10 +93,7 @@ def assemble(visits: Visits, question: Question, protocol: Protocol) -> Dataset:
     facts = {f"about:{name}": values for name, values in described.items() if values is not None}
     facts |= placed | labelling.facts() | baseline_columns(visits, question, classed)
     facts |= {f"route:{name}": routes for name, routes in routes_of(visits, question.modalities).items()}
-    facts |= {
-        f"lost:{name}": present.index.get_level_values(PERSON).map(partial(_lost_scan, visits, [name]))
-        for name in question.modalities
-    }
+    facts |= {f"lost:{name}": _lost_scans(visits, [name]).infer_objects() for name in question.modalities}
     others = sides[["tested", "group"]].join(sites.add_prefix("site:")).assign(**facts)
     people = _people(visits, question, classes).join(others)
 
@@ -180,18 +176,21 @@ def _candidates(visits: Visits, question: Question, present: pd.DataFrame) -> tu
     passing = pd.Series(True, present.index)
     reasons: dict[str, str] = {}
     for reason, passed in hurdles.items():
+        lost = _lost_scans(visits, needs.get(reason, []))[passing].groupby(PERSON).first()
         passing &= passed
-        for person in present.index.unique(PERSON).difference(present.index[passing].unique(PERSON)):
-            reasons.setdefault(person, _lost_scan(visits, needs.get(reason, []), person) or reason)
+        reasons |= lost.drop(present.index[passing].unique(PERSON)).fillna(reason).to_dict()
     return passing, pd.Series(reasons, dtype=object)
 
 
-def _lost_scan(visits: Visits, modalities: list[str], person: str) -> str | None:
-    """What became of a scan that would have given the person one of the modalities."""
+def _lost_scans(visits: Visits, modalities: list[str]) -> pd.Series:
+    """By visit, what became of a scan that would have given it one of the modalities."""
+    reasons = pd.Series(None, visits.info.index, object)
     for kind in (MEASURES[name].scan for name in modalities if name in MEASURES):
-        if status := visits.lost.get((person, kind)):
-            return f"Their {SCAN_KINDS[kind]} {'failed' if status == 'failed' else 'was excluded'}"
-    return None
+        if kind in visits.lost:
+            their = f"Their {SCAN_KINDS[kind]}"
+            words = visits.lost[kind].map({"failed": f"{their} failed", "excluded": f"{their} was excluded"})
+            reasons = reasons.where(reasons.notna(), words)
+    return reasons
 
 
 def _sides(visits: Visits, protocol: Protocol, classes: pd.DataFrame) -> pd.DataFrame:
