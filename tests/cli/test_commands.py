@@ -102,6 +102,16 @@ def test_adni_writes_the_scans_table(capsys):
     assert "ses-20060102" in Path("scans.tsv").read_text()
 
 
+def test_check_says_that_a_scan_was_excluded_by_hand(capsys):
+    write_blank("a.nii")
+    write_blank("b.nii")
+    Path("scans.tsv").write_text("participant_id\tt1\n1\ta.nii\n2\tb.nii\n")
+    Path("config.yaml").write_text("scans: scans.tsv")
+    Path("review.yaml").write_text("overrides: {sub-2: {t1: {exclude: true}}}")
+    assert main(["check"]) == 0
+    assert "1 of 2 scans selected\n  excluded: sub-2: excluded by hand" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize("content", [None, "not an image"])
 def test_check_refuses_a_cohort_with_no_usable_scan(capsys, content):
     if content:

@@ -123,6 +123,16 @@ def test_overrides_reach_only_their_scan(study):
         assert study.used(overrides=overrides | {"sub-007_ses-2": reinstated}) == ["sub-008_T1w"]
 
 
+def test_a_mark_on_a_new_person_s_scan_changes_no_input_of_the_study_s_analyses(study):
+    study.bids("sub-007_T1w")
+    config = {"bids": "bids", "predict": {"bids": "new", "models": ["model.json"]}}
+    before, after = (
+        study.build(**config, overrides=marks) for marks in ({}, {"sub-new": {"t1": {"exclude": True}}})
+    )
+    assert (after.counts, after.visits) == (before.counts, before.visits)
+    assert after.notes == ["Overrides that name no scan of this cohort: 1 (sub-new)."]
+
+
 def test_an_override_that_would_do_nothing_is_refused(study):
     study.bids("sub-007_ses-1_T1w", "sub-007_ses-2_T1w")
     overrides = {

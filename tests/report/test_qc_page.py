@@ -1,6 +1,7 @@
 """The page on which scans are reviewed."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -138,19 +139,30 @@ def test_an_old_mark_gives_way_to_a_later_exclusion(tmp_path, open_page):
 @pytest.mark.parametrize(
     ("cohort", "name", "kept"),
     [
-        (STUDY, "review.yaml", {"sub-Away": "t1", "sub-Bob2": "fdg"}),
-        (NEW, "review-new.yaml", {"sub-New": "t1"}),
+        (STUDY, "review.yaml", {"sub-Away": "t1", "sub-Moved": "t1", "sub-Bob2": "fdg"}),
+        (NEW, "review-new.yaml", {"sub-New": "t1", "sub-Bob2": "fdg"}),
     ],
 )
 def test_each_cohort_saves_its_own_marks_with_those_of_its_scans_that_are_away(
     results, tmp_path, open_page, cohort, name, kept
 ):
+    """Bob2's PET is in neither cohort's records, and Moved went from the study to the new people."""
     folder = shutil.copytree(results, tmp_path / "predict")  # a study's folder may have that name too
-    write_json(folder / NEW / layout.scan_record("sub-New", "t1", "overlay"), {})
+    for prefix, person in ((STUDY, "sub-Away"), (STUDY, "sub-Moved"), (NEW, "sub-New")):
+        write_json(folder / prefix / layout.scan_record(person, "t1", "overlay"), {})
     mark = {"exclude": True, "reinstate": False}
-    away = {"sub-Away": {"t1": mark}, "sub-Bob2": {"fdg": mark}, "sub-New": {"t1": mark}}
-    settings = {"scans": results.parent / "my scans.tsv", "output_dir": folder, "overrides": OVERRIDES | away}
-    plan = Plan(load_settings(settings), {STUDY: SimpleNamespace(manifest=load_manifest(folder))})
+    away = {f"sub-{each}": {"t1": mark} for each in ("Away", "Moved", "New", "Waiting")}
+    overrides = OVERRIDES | away | {"sub-Bob2": {"fdg": mark}}
+    settings = {"scans": results.parent / "my scans.tsv", "output_dir": folder, "overrides": overrides}
+    study = load_manifest(folder)
+    new = [
+        replace(study.scans[0], participant_id=each, modality="t1") for each in ("sub-Moved", "sub-Waiting")
+    ]
+    cohorts = {
+        STUDY: SimpleNamespace(manifest=study),
+        NEW: SimpleNamespace(manifest=replace(study, scans=new)),
+    }
+    plan = Plan(load_settings(settings), cohorts)
     request = review_request(plan, cohort)
     write_qc_page(folder, request["review"], request["earlier_marks"])
     page = open_page(folder / layout.QC_PAGE)

@@ -30,6 +30,11 @@ class Findings:
     def count(self, what: str, examples: Collection[object], advice: str = "") -> None:
         if examples:
             self.counts[what] = self.counts.get(what, 0) + len(examples)
+        self.note(what, examples, advice)
+
+    def note(self, what: str, examples: Collection[object], advice: str = "") -> None:
+        """Unlike a count, it is no input of the analyses, so none is redone when it changes."""
+        if examples:
             self.notes.append(f"{what}: {len(examples)} ({listing(examples, 3)}). {advice}".strip())
 
     @contextmanager

@@ -42,10 +42,13 @@ def _keys(name: str) -> tuple[str, str | None]:
 
 
 def processed_kinds(output_dir: Path, key: str) -> set[str]:
-    """The kinds of scan that were processed under a key of `overrides`."""
+    """The kinds of scan that were processed under a key of `overrides`, in either cohort."""
+    return processed_in(output_dir, key) | processed_in(output_dir / layout.NEW_COHORT, key)
+
+
+def processed_in(cohort: Path, key: str) -> set[str]:
     return {
         record.stem.partition("_")[0]
-        for cohort in (output_dir, output_dir / layout.NEW_COHORT)
         for scan in (cohort / layout.RECORDS).glob("sub-*")
         if names_scan(key, scan.name)
         for record in scan.glob("*.json")

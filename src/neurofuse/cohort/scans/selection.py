@@ -60,7 +60,7 @@ def apply_overrides(scans: list[Candidate], people: People, settings: Settings, 
         elif not gone:
             unmatched.append(key)
     if settings.predict and settings.predict.has_inputs:  # they may be meant for the other cohort
-        findings.count("Overrides that name no scan of this cohort", unmatched)
+        findings.note("Overrides that name no scan of this cohort", unmatched)
     else:
         for key in unmatched:
             findings.error(

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TypedDict
 
 from neurofuse import layout
-from neurofuse.cohort.scans.processed import Mark, marks_without_a_scan, processed_kinds
+from neurofuse.cohort.scans.processed import Mark, marks_without_a_scan, processed_in
 from neurofuse.cohort.store import visit_files
 from neurofuse.planning.jobs.analyses import result_files
-from neurofuse.planning.plan import NEW, Plan
+from neurofuse.planning.plan import NEW, STUDY, Plan
 from neurofuse.settings.model import Settings
 
 
@@ -24,12 +24,18 @@ class ReviewRequest(TypedDict):
 
 
 def review_request(plan: Plan, cohort: str) -> ReviewRequest:
-    scans = [scan for each in plan.cohorts.values() for scan in each.manifest.scans]
-    marks = [
-        mark
-        for mark in marks_without_a_scan(plan.settings.overrides, scans)
-        if (mark.kind in processed_kinds(plan.settings.output_dir / NEW, mark.key)) == (cohort == NEW)
-    ]
+    """A mark that could be of either cohort is kept by both, since a lost exclusion would go unseen."""
+
+    def away_from(prefix: str) -> set[Mark]:
+        scans = plan.cohorts[prefix].manifest.scans if prefix in plan.cohorts else []
+        return set(marks_without_a_scan(plan.settings.overrides, scans))
+
+    def was_in(prefix: str, mark: Mark) -> bool:
+        return mark.kind in processed_in(plan.settings.output_dir / prefix, mark.key)
+
+    other = STUDY if cohort == NEW else NEW
+    not_others = {mark for mark in away_from(other) & away_from(cohort) if not was_in(other, mark)}
+    marks = sorted(mark for mark in away_from(cohort) if mark in not_others or was_in(cohort, mark))
     review = layout.NEW_REVIEW if cohort == NEW else layout.REVIEW
     return {"cohort": cohort, "review": review, "earlier_marks": marks}
 
