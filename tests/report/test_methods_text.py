@@ -119,6 +119,13 @@ def test_a_sex_that_no_one_in_a_group_has_is_counted_as_0_and_not_as_withheld(re
     assert rows["sex: M"][2].in_full == "0 (0%)"
 
 
+def test_a_group_with_a_mean_is_not_said_to_lack_the_values_that_another_lists():
+    table = pd.DataFrame({"variable": "years", "level": [None, "12", "unknown"], "count": [10, 5, 5]})
+    table = table.assign(n=10, percent=50, mean=12, sd=1, p_value=np.nan)
+    columns = groups._by_group(table, pd.Series(["AD", "CN", "CN"]))
+    assert [cell.value for cell in columns["Group AD"]] == [10, 12, None, None]
+
+
 def test_notes_and_failures_go_by_the_page_s_names(run, monkeypatch):
     summary = read_summary(run.output_dir / "analyses/study/summary.json")
     summary["modalities"] |= {"csf": 3, "tau": 1, "amyloid": 93}
@@ -126,6 +133,7 @@ def test_notes_and_failures_go_by_the_page_s_names(run, monkeypatch):
     summary["methods"][0]["name"] = "svm"
     summary["failures"] = ["svm: svm lacks gm, csf, tau and amyloid.", "age_sex, added_value: no one's 'gm'."]
     summary["warnings"] = ["The rule for gm+fdg ignores Left-Hippocampus. See `adjust: [gm]` for mine_2."]
+    summary["methods"][0]["lacking"] = {"Their amyloid PET failed": 2, "Had no amyloid": 1}
     monkeypatch.setattr("neurofuse.report.study.analysis_results.read_summary", lambda _: summary)
     results = AnalysisResults(run.output_dir, "study", Uncensored)
     assert results.failures == [
@@ -134,6 +142,9 @@ def test_notes_and_failures_go_by_the_page_s_names(run, monkeypatch):
     ]
     assert results.notes[0] == (
         "The rule for grey-matter volume+FDG PET ignores Left hippocampus. See `adjust: [gm]` for mine_2."
+    )
+    assert results.left_out_of_methods[0].startswith(
+        "2 people's amyloid PET failed and 1 person had no amyloid PET, so"
     )
 
 
@@ -215,7 +226,7 @@ def test_a_difference_is_called_real_only_by_its_adjusted_p_and_is_a_minus_b_or_
     said = findings(results)["Is it real?"]
     assert "It did worse than age, sex and site alone" in said
     assert "mine_2 beat mine_1 (p\xa0=\xa00.040)." in said
-    assert "These tests allow for making 3 comparisons." in said  # two methods and the baseline
+    assert "Tests of a difference allow for making 3 comparisons." in said  # two methods and the baseline
     assert "departs from A minus B by up to 0.010" in next(comparisons.comparisons(results)).caption
 
 

@@ -11,7 +11,7 @@ from neurofuse.faults import Fault
 from neurofuse.files import read_json, read_tsv, write_json
 from neurofuse.report.exhibits import counts, texts
 from neurofuse.report.study.imaging_text import _quality
-from neurofuse.report.study.page import _general_methods, write_report
+from neurofuse.report.study.page import _general_methods, _versions, write_report
 from neurofuse.report.study.references import REFERENCES, cited_in
 from neurofuse.report.study.scan_counts import reason_table
 
@@ -55,6 +55,13 @@ def test_only_a_scan_that_was_used_despite_a_failure_is_said_to_be_kept_by_hand(
     assert first.startswith("Of 3 scans, 1 was excluded and 0 failed")
     assert kept == "Of those, 1 was kept by hand after failing a check."
     assert len(list(_quality(scans[1:]))) == 1
+
+
+def test_of_two_installations_the_version_is_that_of_the_one_in_use(tmp_path, monkeypatch):
+    (tmp_path / "numpy-0.1.dist-info").mkdir()
+    (tmp_path / "numpy-0.1.dist-info/METADATA").write_text("Name: numpy\nVersion: 0.1\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert _versions()["numpy"] == "0.1"
 
 
 def test_reasons_are_counted_by_their_codes_whatever_their_words():

@@ -33,7 +33,7 @@ _CLASS_COLUMNS = {
 }
 _TEXT_COLUMNS = ["method", "method_a", "method_b", "level", "region", "modality", "pattern", "sweep", "site"]
 _PEOPLE_PER_BIN, _MOST_BINS = 15, 10
-_NAME_OR_QUOTE = re.compile(r"`[^`]*`|(?<!\w)'[^']*'|[\w-]+")
+_QUOTE = r"`[^`]*`|(?<!\w)'[^']*'"
 _SAID_TWICE = re.compile(r"^(\S+): (?=\1[ :])")  # as in "slpd: slpd is infeasible"
 
 
@@ -81,8 +81,11 @@ class AnalysisResults:
         names = {row["name"]: self.name_of(row["name"]) for row in self.summary["methods"]}
         names |= {name: self.modality_name(name) for name in self.summary["modalities"]}
         names |= {kind: spaced(kind) for kind in ("added_value", "selection_counts")}
-        return _NAME_OR_QUOTE.sub(
-            lambda found: names.get(found[0]) or region_name(found[0]), _SAID_TWICE.sub("", message)
+        readable = "|".join(re.escape(name) for name in names.values() if " " in name)  # as is "amyloid PET"
+        return re.sub(
+            rf"{_QUOTE}|(?:{readable})(?![\w-])|[\w-]+",
+            lambda found: names.get(found[0]) or region_name(found[0]),
+            _SAID_TWICE.sub("", message),
         )
 
     @property

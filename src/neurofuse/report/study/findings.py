@@ -90,7 +90,7 @@ def _what_is_real(results: AnalysisResults) -> Iterator[str]:
     if len(results.ran) > 1:
         yield _between_methods(results, pairs[pairs["method_b"] != BASELINE])
     if (tested := pairs["p_holm"].count()) > 1:
-        yield f"These tests allow for making {tested} comparisons."
+        yield f"Tests of a difference allow for making {tested} comparisons."
     if results["added_value"]["repeats"].max() == results.summary["protocol"]["repeats"]:
         yield what_was_added(results)
 

@@ -129,5 +129,5 @@ def _general_methods(
 
 def _versions() -> dict[str, str]:
     """Of the packages that are installed: antspyx need not be, unless it is the engine."""
-    installed = {name: found.version for name in _PACKAGES.split() for found in distributions(name=name)}
+    installed = {name: version(name) for name in _PACKAGES.split() if any(distributions(name=name))}
     return installed | {"Python": platform.python_version()}

@@ -47,7 +47,7 @@ def _by_group(table: pd.DataFrame, headings: pd.Series) -> dict[str, list[Cell]]
     shown_as = headings[table["variable"].notna()].to_numpy()
     for heading, size in table["n"].groupby(headings, sort=False).first().items():
         own = described[shown_as == heading]
-        complete = {name for name, _ in own.index if (name, "other") not in own.index}
+        complete = {name for name, level in own.index if level and (name, "other") not in own.index}
         # A level that a group does not list has no one in it, unless its rare levels were pooled.
         empty = [key for key in rows.index.difference(own.index) if key[0] in complete and key[1]]
         own = own.reindex(rows.index)
