@@ -53,7 +53,7 @@ class Fault(StrEnum):
     MOTION = "motion", "motion during the scan has left ghosts in the image"
     CAVITY = (
         "cavity",
-        "the brain has a cavity, as a stroke leaves, and the regions there measure what is left",
+        "the brain has a cavity, perhaps from a stroke, and only the tissue around it is measured",
     )
     LOW_CONTRAST = "low_contrast", "grey and white matter can hardly be told apart"
     SKULL_FIT = "skull_fit", "the skull fits the template poorly, so head size is left missing"

@@ -297,7 +297,7 @@ def _warnings(results: Results, folds: int, methods: list[MethodSummary]) -> Ite
     if protocol.kind == "kfold" and folds < protocol.folds:
         yield f"{folds} folds were used, not {protocol.folds}, so that each holds someone of {who}."
     if 0 < fewest < _FEW_PEOPLE:
-        yield f"There are {fewest} people in {who}: read the intervals, not the point estimates."
+        yield f"There are only {fewest} people in {who}, so the results are uncertain: go by their intervals."
     if protocol.scored == "transductive":
         yield "Scoring is transductive: most people scored were also in training, without their labels."
     if protocol.leave_out and folds == 2:

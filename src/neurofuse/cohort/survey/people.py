@@ -70,9 +70,9 @@ def _note_ids(by_source: dict[str, list[str]], images: list[Found], findings: Fi
     findings.count("People whose id is their PatientID", by_source["header"])
     findings.count("People whose id is from their path", by_source["path"])
     findings.count(
-        "People whose id is a code, as their own may hold a name or birth date",
+        "People who were given a code as their id, since their own may hold a name or birth date",
         by_source["code"],
-        "Their paths lead to their files.",
+        "Follow a path in the table to see whose scan it is. Your other tables must use the same ids.",
     )
     findings.count(
         "Examinations that do not say whose they are, each under its own id", by_source["study"], _ONE_ID

@@ -65,7 +65,8 @@ def recognise(found: Found, tracer: str | None) -> None:
     elif modality and _nothing_tells(scan, name):
         scan.modality, found.is_presumed = T1, True
     else:
-        scan.exclude("not recognised as a T1 or a PET")
+        advice = "" if scan.series else ": if it is one, put T1 or the tracer in the file's name"
+        scan.exclude(f"not recognised as a T1 or a PET{advice}")
 
 
 def _name(found: Found) -> str:

@@ -26,7 +26,7 @@ _Z = stats.norm.ppf(0.975)
 # Of the variance of who is in a group. With less, as when groups share no ages, adjusting is guessing.
 _LEAST_LEFT_BY_COVARIATES = 0.1
 _TOO_FEW = f"Withheld: a group has fewer than {SMALLEST_GROUP} people with this measure."
-_CONFOUNDED = "The outcome cannot be told from what is adjusted for, such as age or site."
+_CONFOUNDED = "The outcome's effect cannot be told apart from that of age, site or another adjustment."
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def _rows(values: np.ndarray, sample: Sample) -> list[Columns]:
         values, sample = values[large], sample.take(large)
     basis = basis_of(sample.covariates)
     varies = varies_beside(values, basis)
-    rows = [counts | {"note": "It does not vary, beyond what is adjusted for."}] * len(varies)
+    rows = [counts | {"note": "The feature is the same in everyone, once adjusted."}] * len(varies)
     if varies.any():
         found = _estimates(values[:, varies], sample, basis) or {"note": _CONFOUNDED}
         cells = zip(

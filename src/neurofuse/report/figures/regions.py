@@ -15,7 +15,7 @@ from neurofuse.report.study.analysis_results import AnalysisResults
 from neurofuse.report.study.tables.cells import feature_cells
 from neurofuse.report.study.tables.groups import FALSE_DISCOVERY_RATE, effect_name, leading_features
 
-_VIEWS = "Above is a glass brain, with the left on the left. Below is the inflated cortex of fsaverage5."
+_VIEWS = "Above is a see-through brain, with the left on the left. Below is a standard cortex (fsaverage5)."
 
 
 def by_group(results: AnalysisResults) -> Iterator[Figure]:
@@ -66,7 +66,10 @@ def stability(output_dir: Path, results: AnalysisResults) -> Iterator[Figure]:
     values = stable[stable["method"] == method].groupby("region", sort=False)["frequency"].max()
     atlas, scale = str(results.summary["atlas"]), "Share of the training sets"
     canvas = brain_figure(output_dir, atlas, values, scale, limit=1, spec=".0%", signed=False)
-    caption = f"How often each region that beats shuffled labels was selected, in any modality. {_VIEWS}"
+    caption = (
+        "A stable region is often selected, and its effect is stronger than chance would give. "
+        f"The colour is how often it was selected, in any modality. {_VIEWS}"
+    )
     title = f"Stable regions of {results.name_of(method)}"
     yield Figure(
         f"regions-{method}", title, caption, table[table["method"] == method], canvas, in_thirds=True

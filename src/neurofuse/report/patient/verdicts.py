@@ -222,7 +222,8 @@ def _choice(row: pd.Series, card: ModelCard) -> str:
     chosen, shares = row["predicted"], _shares(row, card)
     outdone = any(share > shares[chosen] for share in shares.values())
     return (
-        f" The rates are at the model's own cut-off, which classes this person as {_quoted(chosen)}"
+        " Sensitivity and specificity are at the model's own cut-off, "
+        f"which classes this person as {_quoted(chosen)}"
         f"{', though that is not the likeliest group' * outdone}."
     )
 
@@ -241,5 +242,5 @@ def _performance(card: ModelCard) -> str:
         interval = "" if low.value is None else f" ({'95% CI ' * (not found)}{low.text} to {high.text})"
         title = f"{name} for {outcome.classes[-1]}" if name == "sensitivity" else name
         found.append(f"{title if is_rate else METRIC_NAMES[name]} {number(value, spec).text}{interval}")
-    where = _TESTED_ON.get(card.validation["protocol"], "people held out of that study")
+    where = _TESTED_ON.get(card.validation["protocol"], "people in that study whom it had not seen")
     return f"On {where}: {', '.join(found) or 'too few were tested to tell'}. {_SCALES[outcome.kind]}"

@@ -26,6 +26,7 @@ TITLES = {
     "contrast_to_noise": "Contrast of grey and white matter",
     "skull_fit": "Fit of the skull to the template",
     "head_to_mask": "Head size over brain mask",
+    "stripped": "Came with no skull (1 is yes)",
     "pet_fit": "Fit of the PET to the anatomy",
     "pet_match": "Fit to its own T1, against an average brain",
     "pet_sides": "Fit to its own T1, against the mirror image",

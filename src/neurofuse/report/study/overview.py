@@ -29,7 +29,7 @@ def what_ran(
     ran = f"{counted(len(analyses), 'analysis', 'analyses')}, with {counted(len(used), 'method')}."
     sentences.append(ran if analyses else "No analysis was configured.")
     if settings.predict:
-        sentences.append("The new people under predict are not on this page.")
+        sentences.append("New patients are not counted here: each has a page of their own.")
     return " ".join(sentences)
 
 

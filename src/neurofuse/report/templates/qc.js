@@ -1,7 +1,7 @@
 const one = (selector) => document.querySelector(selector);
 const { review, earlierMarks, scans, kinds, titles, spreads } = JSON.parse(one("#data").textContent);
 const form = one("form"), body = one("#scans tbody"), viewer = one("#viewer"), image = one("#picture img");
-const MARKS = { accept: "accepted", reinstate: "use anyway", exclude: "exclude", "": "" };
+const MARKS = { accept: "accepted", reinstate: "use anyway", exclude: "excluded", "": "" };
 const STATUSES = ["failed", "warn", "ok", "excluded"];
 scans.forEach((scan, index) => (scan.row = body.rows[index]));
 let sorted = [...scans], queue = [], place = 0;

@@ -39,12 +39,12 @@ def regions(results: AnalysisResults, method: str) -> Iterator[Table]:
     names = {"last": results.class_names[0], "first": results.class_names[-1]}
     effect = _EFFECTS[results.outcome].format(label=results.summary["outcome"]["label"], **names)
     caption = (
-        f"The first {TOP_REGIONS} of each modality, by the share of training sets that selected them. In "
-        "brackets is the one that shuffled labels give at that rank. A region is stable, and "
-        f"is listed first, if at least {STABLE_FREQUENCY:.0%} selected it and the strongest region of a "
-        f"shuffle is rarely as strong (p of {STABLE_P} or less). The effect size is "
-        f"{effect}. It and its own p only describe: "
-        "the same people chose the regions."
+        f"The first {TOP_REGIONS} of each modality, by the share of training sets that selected them. "
+        "In brackets is the share that a region of that rank reaches by chance, with the labels shuffled. "
+        f"Stable regions come first. A region is stable if at least {STABLE_FREQUENCY:.0%} selected it, and "
+        f"shuffled labels rarely give any region so strong an effect (p of {STABLE_P} or less). "
+        f"The effect size is {effect}. It and the last column's p flatter a region, "
+        "since the regions were picked on these same people."
     )
     name = results.name_of(method)
     title = f"Regions that {name} selected most often"
@@ -80,6 +80,6 @@ def tuning(results: AnalysisResults) -> Iterator[Table]:
             "Setting": texts(usual["setting"]),
             "Chosen most often": texts(usual["value"]),
             "Share of folds": numbers(usual["frequency"], ".0%"),
-            "Values ever chosen": counts(groups.size()),
+            "Number of values chosen": counts(groups.size()),
         }
         yield Table("Tuned settings", "What the inner cross-validation chose.", columns, folded=True)

@@ -36,8 +36,8 @@ def performance(results: AnalysisResults) -> Iterator[Table]:
     caption, (last, *others) = "With 95% intervals.", results.class_names
     if results.two_classes:
         caption += (
-            f" Sensitivity is the share classed correctly in the class {last}, and specificity that in "
-            f"{others[0]}."
+            f" Sensitivity is the share of the class {last} who were classed correctly. "
+            f"Specificity is the same for the class {others[0]}."
         )
     elif results.outcome == "classes":
         caption += (

@@ -19,8 +19,8 @@ def confusion(results: AnalysisResults) -> Iterator[Table]:
     table = table[table.groupby(["method", "label"])["people"].transform("sum").round() >= SMALLEST_GROUP]
     caption = (
         "People, and their share of the true class. "
-        "Someone who was classed differently in two repeats counts "
-        f"half in each cell. A class of fewer than {SMALLEST_GROUP} people is withheld."
+        "The counts are averaged over the repeats, so they need not be whole. "
+        f"A class of fewer than {SMALLEST_GROUP} people is withheld."
     )
     if len(first := table[table["method"] == results.first_method]):
         yield Table(f"Confusion matrix of {results.name_of(results.first_method)}", caption, _matrix(first))
@@ -66,8 +66,9 @@ def predictive_values(results: AnalysisResults) -> Iterator[Table]:
         "At a prevalence of": numbers(table["prevalence"], ".1%"),
     }
     caption = (
-        f"The chance that a call for or against {results.event} is right, with 95% intervals. The prevalence "
-        "is the analysis's setting of that name, or else the share among the people analysed."
+        f"The chance that the model is right when it predicts {results.event} (positive), and when it does "
+        "not (negative), with 95% intervals. The prevalence is that among the people analysed, unless the "
+        "config sets one."
     )
     yield Table("Predictive values", caption, columns)
 
