@@ -117,7 +117,7 @@ def test_what_cannot_be_estimated_is_missing_with_its_reason(people):
         0,
         4,
     ]
-    assert [note[:8] for note in table["note"][:4]] == ["It does ", "It does ", "Withheld", "Withheld"]
+    assert [note[:8] for note in table["note"][:4]] == ["The feat", "The feat", "Withheld", "Withheld"]
     table = found_in(people.assign(site=people["code"]), ["CN", "AD"], people["code"])
     assert table["note"].str.contains("cannot be told").all()
 

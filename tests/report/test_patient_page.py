@@ -130,7 +130,7 @@ def test_the_page_gives_the_tables_numbers_and_what_they_rest_on(results, card):
     assert f"{low + high} of 40 ({low} low, {high} high), where chance gives about 4." in text
     assert "Most of the brain is on the high side" in text
     assert text.count("or just low uptake in the reference region (pons)") == 2  # and on the brain
-    assert "about 1 of a healthy person's would be below the 1st" in text
+    assert "A healthy person has about 1 below the 1st" in text
     assert "Centiloid 27.0 Negative: below 30" in text
     assert "the same image appears more than once" in text
     assert set(re.findall(r"sub-\d+", (results / layout.patient_page(USUAL)).read_text())) == {USUAL}

@@ -44,7 +44,7 @@ def _left_out(results: AnalysisResults) -> Iterator[str]:
         yield "No one was left out of the analysis."
     else:
         reasons = (
-            f"{step[0].lower()}{step[1:]} ({count:,})"
+            f"{step[0].lower()}{step[1:]}" + f" ({count:,})" * (len(losses) > 1)
             for step, count in losses[["step", "removed"]].to_numpy()
         )
         yield (

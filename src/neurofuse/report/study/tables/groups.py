@@ -97,10 +97,10 @@ def landmarks(results: AnalysisResults) -> Iterator[Table]:
             )
         ]
     caption = (
-        "Both sides together, of everyone with the outcome, whether or not a model used them. "
+        "Left and right are added together. Everyone with the outcome counts, even if no model used them. "
         "A z-score sets a person against "
         "the study's controls of their age, sex and head size, as far as those are known: 0 is typical. "
-        "Someone who is younger or older than all the other controls has none."
+        "Someone outside the other controls' range of ages has no z-score."
     )
     yield Table(f"{series(regions).capitalize()} by group", caption, columns)
 
@@ -122,7 +122,11 @@ def top_features(results: AnalysisResults) -> Iterator[Table]:
     if (table := leading_features(results)).empty:
         if len(reasons := results["groups"]["note"].value_counts()):
             why = {"Reason": texts(reasons.index), "Features": counts(reasons)}
-            yield Table("Features that could not be compared", "No feature has adjusted figures.", why)
+            yield Table(
+                "Features that could not be compared",
+                "No feature could be tested against the outcome, for these reasons.",
+                why,
+            )
         return
     effect = effect_name(results)
     if results.outcome == "time_to":
