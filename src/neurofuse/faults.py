@@ -53,7 +53,7 @@ class Fault(StrEnum):
     MOTION = "motion", "motion during the scan has left ghosts in the image"
     CAVITY = (
         "cavity",
-        "the brain has a cavity, perhaps from a stroke, and only the tissue around it is measured",
+        "the brain has a cavity, perhaps from a stroke, so the regions there have less tissue to measure",
     )
     LOW_CONTRAST = "low_contrast", "grey and white matter can hardly be told apart"
     SKULL_FIT = "skull_fit", "the skull fits the template poorly, so head size is left missing"
