@@ -95,6 +95,25 @@ def test_a_few_splits_that_disagree_do_not_blow_up_the_interval():
     assert 0.7 < found["accuracy_low"] < 0.8
 
 
+def test_one_error_in_a_fold_of_one_patient_does_not_blow_up_the_interval():
+    scores = make_scores(effect=100)
+    scores["fold"] = scores["fold"].mask(scores["positive"] & (scores["fold"] == 0) & (scores["row"] > 0), 1)
+    scores.loc[0, "predicted"] = 0
+    found, trials = estimates(scores, KFOLD), 20 / 2
+    assert found["sensitivity_low"] == pytest.approx(stats.beta.ppf(0.025, trials * 59 / 60, trials / 60 + 1))
+
+
+def test_equal_folds_that_disagree_give_nadeau_and_bengios_variance():
+    scores = make_scores(effect=100)
+    scores.loc[scores["fold"] == 0, "predicted"] ^= 1
+    found, trials = (
+        estimates(scores, KFOLD),
+        0.8 * 0.2 / ((1 / 15 + 1 / 4) * np.var([0, 1, 1, 1, 1] * 3, ddof=1)),
+    )
+    for metric in ("accuracy", "balanced_accuracy", "sensitivity", "specificity"):
+        assert found[f"{metric}_low"] == pytest.approx(stats.beta.ppf(0.025, 0.8 * trials, 0.2 * trials + 1))
+
+
 def test_repeating_the_same_people_does_not_shrink_the_interval():
     few, many = (estimates(make_scores(repeats=r), two_classes("kfold", 5 * r, 1 / 4)) for r in (10, 100))
     assert many["auc_high"] - many["auc_low"] == pytest.approx(few["auc_high"] - few["auc_low"], rel=0.1)

@@ -59,20 +59,23 @@ class ClassStatistics(Statistics):
         ranks = [self._placements(scores, code, self.design.units)[0] for code in self._ranked]
         cells = pd.DataFrame(shares | {"auc": np.mean(ranks, axis=0)})
 
-        def rates(keys: list[str]) -> pd.DataFrame:
-            means = cells.groupby([scores[key] for key in keys]).mean()
+        def rates(means: pd.DataFrame) -> pd.DataFrame:
             recalls = means[list(self.codes)]
             return means.drop(columns=list(self.codes)).assign(
                 sensitivity=recalls[last], balanced_accuracy=recalls.mean(axis=1, skipna=False)
             )
 
-        by_split = rates(self.design.units)
-        by_repeat = rates(["repeat"]).assign(auc=by_split["auc"].groupby("repeat").mean())
+        splits = cells.groupby([scores[key] for key in self.design.units])
+        by_split = rates(splits.mean())
+        by_repeat = rates(cells.groupby(scores["repeat"]).mean())
+        by_repeat["auc"] = by_split["auc"].groupby("repeat").mean()
+        # A split counts by its people, or one error in a fold of one would outweigh all the others.
+        pulls = rates((splits.sum() - splits.count() * cells.mean()) / splits.count().mean())
         overall = by_repeat.mean().to_dict() | {"auc": by_split["auc"].mean()}
         if self.design.by_site:
             by_repeat["auc"] = [self._auc_over_sites(own)[0] for _, own in scores.groupby("repeat")]
             overall["auc"] = by_repeat["auc"].mean()
-        return Performance(self, scores, overall, by_repeat, by_split)
+        return Performance(self, scores, overall, by_repeat, by_split, pulls.drop(columns="auc"))
 
     def _auc_over_sites(self, scores: pd.DataFrame) -> tuple[float, pd.Series]:
         """From the sites that hold every class, with each person's influence on it."""

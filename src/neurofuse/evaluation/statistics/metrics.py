@@ -29,6 +29,7 @@ class Performance:
     overall: Figures
     by_repeat: pd.DataFrame
     by_split: pd.DataFrame  # by repeat, for leave-one-out
+    pulls: pd.DataFrame | None = None  # each split's on the metrics that are pooled over people
 
     @cached_property
     def influence(self) -> pd.DataFrame:
@@ -66,7 +67,8 @@ class Performance:
 
     def variance_over_splits(self, metric: str) -> float:
         """0 where the splits are too few to tell."""
-        design, values = self.statistics.design, self.by_split[metric].dropna().to_numpy()
+        table = self.pulls if self.pulls is not None and metric in self.pulls else self.by_split
+        design, values = self.statistics.design, table[metric].dropna().to_numpy()
         if design.pooled or design.by_site or len(values) < _SPLITS_FOR_A_VARIANCE or not np.ptp(values):
             return 0.0
         return design.corrected_variance(values)
