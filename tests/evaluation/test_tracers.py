@@ -12,7 +12,7 @@ from neurofuse.evaluation.predict.model_card import load_with_card
 from neurofuse.files import read_json
 from neurofuse.modalities import Family, Measure, Tracer
 from neurofuse.report.study.analysis_results import AnalysisResults
-from neurofuse.report.study.analysis_text import analysis_sentences
+from neurofuse.report.study.analysis_text import analysis_paragraphs
 
 BOTH = ["amyloid", "synapse"]
 
@@ -73,7 +73,7 @@ def test_the_model_and_the_report_know_each_family_s_tracer(tmp_path):
     with pytest.raises(InputError, match="learnt from the tracer ucbj, but scans have synvest"):
         apply_model(*load_with_card(path), new)
 
-    text = " ".join(analysis_sentences(AnalysisResults(run.output_dir, "study", Uncensored), Uncensored))
+    (text,) = analysis_paragraphs([AnalysisResults(run.output_dir, "study", Uncensored)], Uncensored).values()
     assert "Only amyloid scans made with florbetapir were used. Only synaptic scans made with ucbj" in text
 
 

@@ -12,7 +12,7 @@ from neurofuse.evaluation.summary import read_summary
 from neurofuse.files import read_json
 from neurofuse.report.study import overview
 from neurofuse.report.study.analysis_results import AnalysisResults
-from neurofuse.report.study.analysis_text import analysis_paragraphs, analysis_sentences
+from neurofuse.report.study.analysis_text import analysis_paragraphs
 from neurofuse.report.study.findings import findings
 from neurofuse.report.study.tables import choices, comparisons, groups, probabilities
 from neurofuse.report.words import refused_by
@@ -25,7 +25,7 @@ def results_of(folder, visits, **changes):
 
 
 def text_of(results):
-    return " ".join(analysis_sentences(results, Uncensored))
+    return " ".join(analysis_paragraphs([results], Uncensored).values())
 
 
 @pytest.fixture(scope="module")
@@ -199,9 +199,12 @@ def test_shared_steps_are_said_once_and_nothing_is_lost(tmp_path):
     assert list(paragraphs) == ["Analysis 1: study", "Analysis 2: study", "All analyses"]
     assert " ".join(paragraphs.values()).count("3-fold cross-validation") == 1
     for own, results in zip(paragraphs.values(), analyses, strict=False):
-        assert all(
-            each in own + paragraphs["All analyses"] for each in analysis_sentences(results, Uncensored)
-        )
+        alone = text_of(results)
+        assert sorted(alone.split()) == sorted(f"{own} {paragraphs['All analyses']}".split())
+        assert [paragraph.split()[0] for paragraph in alone.splitlines()[1:3]] == [
+            "Classification",
+            "Performance",
+        ]
 
 
 @pytest.mark.parametrize(

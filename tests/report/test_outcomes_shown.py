@@ -9,7 +9,7 @@ from neurofuse.cohort.store import VisitTable
 from neurofuse.report.figures.amyloid import amyloid
 from neurofuse.report.figures.outcomes import predicted_and_observed
 from neurofuse.report.study.analysis_results import AnalysisResults
-from neurofuse.report.study.analysis_text import analysis_sentences
+from neurofuse.report.study.analysis_text import analysis_paragraphs
 from neurofuse.report.study.findings import findings
 from neurofuse.report.study.page import _in_time_order
 from neurofuse.report.study.tables import groups, performance
@@ -61,7 +61,7 @@ def test_each_site_left_out_is_shown_and_the_text_says_how(two_sites):
     assert [cell.text for cell in table.columns["Left out"]] == ["north", "south", "All, pooled"]
     assert [cell.value for cell in table.columns["AUC"]] == list(own["auc"])
     assert f"to {own['auc'][:2].max():.3f} over them" in findings(results)["Results"]
-    text = " ".join(analysis_sentences(results, Uncensored))
+    text = " ".join(analysis_paragraphs([results], Uncensored).values())
     assert "leaving out each site in turn" in text
     assert "Nadeau" not in text
 

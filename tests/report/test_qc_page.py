@@ -205,7 +205,7 @@ def test_a_value_is_placed_among_the_others():
         "higher than 95% of the others",
         "the highest",
     ]
-    assert set(places_of(pd.Series([1.0] * 30))) == {"typical"}
+    assert set(places_of(pd.Series([1.0] * 30))) == {"the same in every scan"}
 
 
 def test_every_check_has_plain_words():

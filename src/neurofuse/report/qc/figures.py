@@ -84,6 +84,8 @@ def places_of(values: pd.Series) -> pd.Series:
     others = len(values) - 1
     if len(values) < FEWEST_TO_COMPARE:
         return pd.Series("too few scans to compare", values.index)
+    if values.nunique() == 1:
+        return pd.Series("the same in every scan", values.index)
     above, below = ((values.rank(method="min", ascending=up) - 1) / others for up in (True, False))
     words = pd.Series("typical", values.index)
     for share, word in ((above, "high"), (below, "low")):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
 
 from neurofuse.evaluation.dataset.tracers import tracer_families
 from neurofuse.evaluation.summary import MethodSummary, ProtocolSummary
@@ -38,10 +39,12 @@ _STRATA = {"classes": ", stratified by class", "target": "", "time_to": ", strat
 
 
 def analysis_paragraphs(analyses: list[AnalysisResults], censor: Censor) -> dict[str, str]:
-    """By heading. What several analyses have in common is said once, under their numbers."""
-    said_of = defaultdict(list)
+    """By heading, a paragraph to a line. What analyses share is said once, under their numbers."""
+    said_of, topic_of = defaultdict(list), {}
     for number, results in enumerate(analyses, 1):
-        for sentence in dict.fromkeys(analysis_sentences(results, censor)):
+        own = {said: topic for topic, part in enumerate(_topics(results, censor)) for said in part}
+        topic_of |= own
+        for sentence in own:
             said_of[sentence].append(number)
     sentences: dict[tuple[int, ...], list[str]] = {(number,): [] for number in range(1, len(analyses) + 1)}
     for sentence, numbers in said_of.items():
@@ -52,29 +55,29 @@ def analysis_paragraphs(analyses: list[AnalysisResults], censor: Censor) -> dict
             return f"Analysis {numbers[0]}: {analyses[numbers[0] - 1].title}"
         return "All analyses" if len(numbers) == len(analyses) else f"Analyses {series(numbers)}"
 
+    def paragraphs(own: list[str]) -> str:
+        by_topic = groupby(sorted(own, key=topic_of.__getitem__), topic_of.__getitem__)
+        return "\n".join(" ".join(part) for _, part in by_topic)
+
     return {
-        heading(numbers): " ".join(sentences[numbers])
+        heading(numbers): paragraphs(sentences[numbers])
         for numbers in sorted(sentences, key=len)
         if sentences[numbers]
     }
 
 
-def analysis_sentences(results: AnalysisResults, censor: Censor) -> Iterator[str]:
-    yield from _people(results, censor)
-    yield from _freesurfer(results)
-    if ran := results.ran:
-        yield from _methods(results, ran)
-        yield from results.left_out_of_methods
-        yield from _merges(results, ran)
-        yield from _validation(results)
-        yield from training(results, ran)
-        yield from _extras(results)
-        yield from _probabilities(results)
-        yield from _interpretation(results)
-        yield from map(censor.text, _from_the_paper(results))
-    yield from _groups(results)
-    if failed := [row for row in results.methods if row["status"] != "ok"]:
-        yield f"{results.names_of(failed)} could not be run."
+def _topics(results: AnalysisResults, censor: Censor) -> Iterator[Iterable[str]]:
+    """The sentences on the people, the models, their training, their testing, and the rest."""
+    ran, failed = results.ran, [row for row in results.methods if row["status"] != "ok"]
+    yield chain(_people(results, censor), _freesurfer(results))
+    not_run = [f"{results.names_of(failed)} could not be run."] if failed else []
+    if not ran:
+        yield chain(not_run, _groups(results))
+        return
+    yield chain(_methods(results, ran), results.left_out_of_methods, _merges(results, ran), not_run)
+    yield chain(_validation(results), training(results, ran))
+    yield chain(_extras(results), _probabilities(results))
+    yield chain(_interpretation(results), map(censor.text, _from_the_paper(results)), _groups(results))
 
 
 def _people(results: AnalysisResults, censor: Censor) -> Iterator[str]:
