@@ -40,7 +40,8 @@ _STRATA = {"classes": ", stratified by class", "target": "", "time_to": ", strat
 
 def analysis_paragraphs(analyses: list[AnalysisResults], censor: Censor) -> dict[str, str]:
     """By heading, a paragraph to a line. What analyses share is said once, under their numbers."""
-    said_of, topic_of = defaultdict(list), {}
+    said_of = defaultdict(list)
+    topic_of: dict[str, int] = {}
     for number, results in enumerate(analyses, 1):
         own = {said: topic for topic, part in enumerate(_topics(results, censor)) for said in part}
         topic_of |= own
