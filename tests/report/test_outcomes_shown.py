@@ -8,6 +8,7 @@ from evaluation.cohorts import Run, Uncensored, make_visits
 from neurofuse.cohort.store import VisitTable
 from neurofuse.report.figures.amyloid import amyloid
 from neurofuse.report.figures.outcomes import predicted_and_observed
+from neurofuse.report.figures.regions import by_group
 from neurofuse.report.study.analysis_results import AnalysisResults
 from neurofuse.report.study.analysis_text import analysis_paragraphs
 from neurofuse.report.study.findings import findings
@@ -64,6 +65,17 @@ def test_each_site_left_out_is_shown_and_the_text_says_how(two_sites):
     text = " ".join(analysis_paragraphs([results], Uncensored).values())
     assert "leaving out each site in turn" in text
     assert "Nadeau" not in text
+
+
+def test_two_groups_top_features_are_drawn_with_their_intervals_unless_withheld(two_sites):
+    results = AnalysisResults(two_sites.output_dir, "study", Uncensored)
+    (figure,) = by_group(results)
+    (axes,), top = figure.canvas.axes, two_sites.table("groups").nsmallest(10, "p_value")
+    assert axes.lines[-1].get_xdata() == pytest.approx(top["effect_size"].to_numpy())
+    ends = np.array(axes.collections[0].get_segments())[:, :, 0]
+    assert ends == pytest.approx(top[["effect_size_low", "effect_size_high"]].to_numpy())
+    results.withhold_beside({("features of AD", 19)})
+    assert not list(by_group(results))
 
 
 def test_each_group_s_hippocampus_is_shown_unless_another_analysis_has_almost_the_same_people(two_sites):

@@ -208,9 +208,9 @@ def test_every_figure_loads_and_downloads_as_the_files_beside_the_page(run, mail
     expected = (
         "calibration canonical_correlations decision_curve flow performance roc selection_counts timing"
     )
-    expected += " sweep-line sweep-map sweep-words"
+    expected += " groups sweep-line sweep-map sweep-words"
     assert {path.stem for path in run.figures.glob("*.svg")} == set(expected.split())
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 11
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 12
     for name in ("roc.svg", "roc.tsv"):
         saved = downloaded(page, page.locator(f"[download='study_{name}']"))
         assert saved.read_bytes() == (run.figures / name).read_bytes()

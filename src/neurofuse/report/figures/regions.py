@@ -19,20 +19,24 @@ _VIEWS = "Above is a see-through brain, with the left on the left. Below is a st
 
 
 def by_group(results: AnalysisResults) -> Iterator[Figure]:
-    """Of two groups, it would only repeat the effect sizes."""
-    table, (first, *others) = leading_features(results), results.class_names[::-1]
-    if len(others) < 2 or table.empty or f"mean_{first}" not in table:
+    table, (*others, first) = leading_features(results), results.class_names
+    if results.outcome != "classes" or table.empty or f"mean_{first}" not in table:
         return
     canvas, axes = plot(2.4, 0.2 + 0.32 * len(table))
     cells = feature_cells(results, table)
     axes.axvline(0, color=GREY, label=short(first))
+    axes.hlines(range(len(table)), table["effect_size_low"], table["effect_size_high"], COLOURS[0], lw=1)
     for group, colour, marker in zip(others, cycle(COLOURS), cycle("os^vD")):
         gap = (table[f"mean_{group}"] - table[f"mean_{first}"]) / table["sd"]
         axes.plot(gap, range(len(table)), marker, color=colour, markersize=5, label=short(group))
     axes.set_yticks(range(len(table)), [wrapped(cell.in_full, 30) for cell in cells], size=8, linespacing=1)
     axes.set(ylim=(len(table) - 0.5, -0.5), xlabel=f"Adjusted mean, in SD from that of {short(first)}")
     key_under(axes)
-    caption = "The features of the table above, each on the scale of its spread within the groups."
+    caption = (
+        "The features of the table above, each on the scale of its spread within the groups. "
+        f"A line is the 95% interval of {results.class_names[0]} minus {first}. "
+        "These features were picked for differing most, so their differences tend to be overstated."
+    )
     yield Figure("groups", "Top features by group", caption, table, canvas)
 
 
