@@ -114,6 +114,16 @@ def test_equal_folds_that_disagree_give_nadeau_and_bengios_variance():
         assert found[f"{metric}_low"] == pytest.approx(stats.beta.ppf(0.025, 0.8 * trials, 0.2 * trials + 1))
 
 
+def test_hold_outs_of_unequal_size_count_alike_in_the_interval_as_in_the_rate():
+    scores = make_scores(repeats=10, folds=1, effect=100)
+    scores = scores[(scores["repeat"] > 0) | ~scores["positive"] | (scores["row"] == 0)].copy()
+    scores.loc[0, "predicted"] = 0
+    found = estimates(scores, two_classes("holdout", splits=10, test_to_train=1 / 4))
+    trials = 0.9 * 0.1 / ((1 / 10 + 1 / 4) * np.var([0] + [1] * 9, ddof=1))
+    assert found["sensitivity"] == pytest.approx(0.9)
+    assert found["sensitivity_low"] == pytest.approx(stats.beta.ppf(0.025, 0.9 * trials, 0.1 * trials + 1))
+
+
 def test_repeating_the_same_people_does_not_shrink_the_interval():
     few, many = (estimates(make_scores(repeats=r), two_classes("kfold", 5 * r, 1 / 4)) for r in (10, 100))
     assert many["auc_high"] - many["auc_low"] == pytest.approx(few["auc_high"] - few["auc_low"], rel=0.1)

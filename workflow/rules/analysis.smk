@@ -104,7 +104,7 @@ rule classify:
     resources:
         **needs(mem_mb=2000, minutes=analysis_jobs.minutes("classification")),
     params:
-        request=request(analysis_jobs.classification, version=5),
+        request=request(analysis_jobs.classification, version=6),
     shell:
         step("method.classify")
 
@@ -122,7 +122,7 @@ rule sweep:
     resources:
         **needs(mem_mb=2000, minutes=analysis_jobs.minutes("sweep")),
     params:
-        request=request(analysis_jobs.sweep, version=4),
+        request=request(analysis_jobs.sweep, version=5),
     shell:
         step("method.sweep")
 
@@ -195,6 +195,6 @@ rule evaluate:
     resources:
         **needs(mem_mb=1500, minutes=20),
     params:
-        request=request(analysis_jobs.evaluation, version=4),
+        request=request(analysis_jobs.evaluation, version=5),
     shell:
         step("analysis.evaluate")

@@ -67,10 +67,12 @@ class ClassStatistics(Statistics):
 
         splits = cells.groupby([scores[key] for key in self.design.units])
         by_split = rates(splits.mean())
-        by_repeat = rates(cells.groupby(scores["repeat"]).mean())
+        repeats = cells.groupby(scores["repeat"]).mean()
+        by_repeat = rates(repeats)
         by_repeat["auc"] = by_split["auc"].groupby("repeat").mean()
-        # A split counts by its people, or one error in a fold of one would outweigh all the others.
-        pulls = rates((splits.sum() - splits.count() * cells.mean()) / splits.count().mean())
+        # As in the rate itself, a split counts by its share of its repeat's people, and repeats count alike.
+        sizes = splits.count()
+        pulls = rates((splits.sum() - sizes * repeats.mean()) / sizes.groupby("repeat").transform("mean"))
         overall = by_repeat.mean().to_dict() | {"auc": by_split["auc"].mean()}
         if self.design.by_site:
             by_repeat["auc"] = [self._auc_over_sites(own)[0] for _, own in scores.groupby("repeat")]
