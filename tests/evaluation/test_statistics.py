@@ -124,6 +124,25 @@ def test_hold_outs_of_unequal_size_count_alike_in_the_interval_as_in_the_rate():
     assert found["sensitivity_low"] == pytest.approx(stats.beta.ppf(0.025, 0.9 * trials, 0.1 * trials + 1))
 
 
+def test_a_group_that_holds_most_people_counts_by_the_shift_without_it():
+    ill = np.arange(60) % 2  # so that every metric has the accuracy's design effect, or none
+    scores = make_scores(repeats=1, folds=1).assign(target=ill, score=ill, predicted=ill)
+    scores["group"] = np.repeat(range(5), [36, 6, 6, 6, 6])
+    scores.loc[:17, "predicted"] ^= 1
+    right = scores["predicted"] == scores["target"]
+    without = [right[scores["group"] != group].mean() for group in range(5)]
+    trials = 0.7 * 0.3 / np.sum((4 / 5 * (np.array(without) - 0.7)) ** 2)
+    low = estimates(scores, ONE_PASS)["accuracy_low"]
+    assert low == pytest.approx(stats.beta.ppf(0.025, 0.7 * trials, 0.3 * trials + 1))
+
+
+def test_people_of_a_single_group_get_the_plain_interval():
+    scores = make_scores(repeats=1, folds=1)
+    assert estimates(scores.assign(group=0), ONE_PASS) == pytest.approx(
+        estimates(scores, ONE_PASS), nan_ok=True
+    )
+
+
 def test_repeating_the_same_people_does_not_shrink_the_interval():
     few, many = (estimates(make_scores(repeats=r), two_classes("kfold", 5 * r, 1 / 4)) for r in (10, 100))
     assert many["auc_high"] - many["auc_low"] == pytest.approx(few["auc_high"] - few["auc_low"], rel=0.1)

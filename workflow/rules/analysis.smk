@@ -158,7 +158,7 @@ rule add_to_baseline:
     resources:
         **needs(mem_mb=2000, minutes=analysis_jobs.minutes("added_value")),
     params:
-        request=request(analysis_jobs.addition, version=1),
+        request=request(analysis_jobs.addition, version=2),
     shell:
         step("method.add_to_baseline")
 

@@ -43,9 +43,12 @@ class Performance:
     def design_effect(self) -> float:
         """How many people tell as much as one who has no relatives, since relatives tend to err together."""
         groups = self.scores.groupby("row")["group"].first()
-        if groups.is_unique:
+        shares = groups.value_counts(normalize=True)
+        if groups.is_unique or len(shares) == 1:
             return 1.0
-        ratios = (self.influence.groupby(groups).sum() ** 2).sum() / (self.influence**2).sum()
+        # As in a jackknife, since a large group draws the figure towards itself and so hides its own error.
+        shifts = self.influence.groupby(groups).sum().mul((1 - shares.mean()) / (1 - shares), axis=0)
+        ratios = (shifts**2).sum() / (self.influence**2).sum()
         return float(np.nanmax([1, *ratios]))
 
     @property
