@@ -116,7 +116,7 @@ class Display(ExitStack):
         if notes[MAX_NOTES:]:
             self._say(f"`neurofuse check` gives {len(notes) - MAX_NOTES} more notes.")
         self._keeps_log = True
-        self._say(f"Running {len(jobs)} steps. The details go to {self.log}")
+        self._say(f"Running {len(jobs)} step{'s' * (len(jobs) != 1)}. The details go to {self.log}")
         self._bar.update(self._task, total=1, description=f"0 of {len(jobs)} steps")
 
     def job_started(self, number: int) -> None:
