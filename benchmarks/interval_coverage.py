@@ -20,6 +20,11 @@ from neurofuse.evaluation.statistics.scores import index_scores
 from neurofuse.settings.protocol import Protocol
 
 FEATURES = 10
+LIKENESS = 0.3  # the correlation between relatives, in each feature
+FAMILIES = {
+    "families of 1 to 6": [1, 2, 3, 4, 5, 6] * 2 + [4, 4],
+    "a family of 30": [30, 4, 4] + [2] * 5 + [1] * 2,
+}
 
 
 def protocols(per_class):
@@ -31,10 +36,12 @@ def protocols(per_class):
     }
 
 
-def cohort(per_class):
+def cohort(per_class, families=None):
+    """`families` has the size of each family, and is the same in both classes."""
     people = pd.DataFrame({"target": np.repeat([1.0, 0.0], per_class), "is_index": True, "tested": False})
+    group = np.repeat(range(2 * len(families)), 2 * families) if families else people.index
     return Dataset(
-        people.assign(pattern="x", group=people.index),
+        people.assign(pattern="x", group=group),
         pd.DataFrame(),
         pd.DataFrame(),
         {},
@@ -50,6 +57,8 @@ def cross_validate(dataset, splits, separation, rng):
     """The scores of a new draw of features, and the mean true performance of the models behind them."""
     ill = dataset.target == 1
     values = rng.normal(size=(len(ill), FEATURES))
+    if not (group := dataset.people["group"]).is_unique:
+        values = np.sqrt(1 - LIKENESS) * values + np.sqrt(LIKENESS) * rng.normal(size=values.shape)[group]
     values[:, 0] += np.where(ill, separation / 2, -separation / 2)
     folds, truths = [], []
     for split in splits:
@@ -72,9 +81,9 @@ def cross_validate(dataset, splits, separation, rng):
     return index_scores(dataset, folds), truth
 
 
-def simulate(protocol, per_class, separation, cohorts):
+def simulate(protocol, per_class, separation, cohorts, families=None):
     """Coverage of the performance expected at this cohort size, and false positives at p < 0.05."""
-    dataset, rng = cohort(per_class), np.random.default_rng(0)
+    dataset, rng = cohort(per_class, families), np.random.default_rng(0)
     splits = make_splits(dataset, protocol, seed=0)
     design = statistics_of(dataset.outcome, protocol, splits)
     runs = [cross_validate(dataset, splits, separation, rng) for _ in range(cohorts)]
@@ -100,6 +109,12 @@ def main():
         | simulate(protocol, per_class, separation, cohorts)
         for per_class, separation in ((12, 2.5), (50, 0.0), (50, 1.5))
         for name, protocol in protocols(per_class).items()
+    ]
+    rows += [
+        {"protocol": f"3 x 10-fold, {name}", "people": 100, "separation": separation}
+        | simulate(Protocol(repeats=3), 50, separation, cohorts, families)
+        for separation in (0.0, 1.5)
+        for name, families in FAMILIES.items()
     ]
     print(pd.DataFrame(rows).round(2).to_string(index=False))
 
