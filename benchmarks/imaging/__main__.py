@@ -30,6 +30,7 @@ SECTIONS = {
     "anatomy": anatomy.manual_labels,
     "dkt": anatomy.dkt,
     "disease": disease.edited_brains,
+    "slight_motion": disease.slight_motion,
     "noise": disease.noisy_heads,
     "shrinkage": disease.shrunk_hippocampus,
     "thickness": thickness.thickness,

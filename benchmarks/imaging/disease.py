@@ -10,7 +10,7 @@ import cases
 import nibabel as nib
 import numpy as np
 import pandas as pd
-from disease_edits import EDITS, Brain
+from disease_edits import EDITS, Brain, motion
 from figures import Figure, Target, largest, percent_change
 from product import Results
 from regions import CODES, of_tissue, structure_volumes
@@ -105,6 +105,28 @@ def edited_brains(pipeline, sources: Sources, count: int = 4) -> list[Figure]:
             Figure("largest lesion_volume before painting, ml", largest(scores["own_load"])),
         ]
     return figures + statuses
+
+
+def _nodding(nod_mm: float, scan: Labelled) -> nib.Nifti1Image:
+    brain = Brain(scan)
+    values, _ = motion(brain, nod_mm)
+    return brain.as_scan(values)
+
+
+def slight_motion(pipeline, sources: Sources, count: int = 4) -> list[Figure]:
+    """What the checks let through. A failed scan has no features, and so no error."""
+    nods, errors, statuses = {"still": 0, "nod05": 0.5, "nod1": 1, "nod2": 2}, {}, []
+    for scan in sources.first_visits("oasis_labelled")[:count]:
+        scans = {}
+        for edit, nod_mm in nods.items():
+            scans |= sources.changed([scan], edit, partial(_nodding, nod_mm))
+        results = pipeline.process(f"nodding_{scan.person}", scans)
+        volumes = structure_volumes(results.tables["roi93/gm"]).loc[list(scans)].set_axis(list(nods))
+        errors[scan.person] = percent_change(volumes.loc["still"], volumes).abs().max(axis=1)
+        if "status" in pipeline.gives:
+            statuses.append(Figure(f"status, {scan.person}", _statuses(results, scan.person, list(nods))))
+    worst = pd.DataFrame(errors).max(axis=1).drop("still").astype(object).fillna("all failed")
+    return [Figure(f"error with nods of {nods[edit]} mm", error) for edit, error in worst.items()] + statuses
 
 
 def noisy_heads(pipeline, sources: Sources, count: int = 2) -> list[Figure]:

@@ -145,10 +145,10 @@ def noise(brain: Brain, percent_of_white: int) -> Edited:
     return Edited(with_rician_noise(brain.t1, percent_of_white / 100 * brain.white_level), brain.volumes())
 
 
-def motion(brain: Brain) -> Edited:
+def motion(brain: Brain, nod_mm: float = NOD_MM) -> Edited:
     """The head jumps forwards and upwards every few lines of k-space, except near the centre."""
     lines, columns = (fft.fftfreq(size) for size in brain.t1.shape[1:])
-    nods = np.random.default_rng(1).normal(0, NOD_MM, (len(lines) // LINES_PER_NOD + 1, 2))
+    nods = np.random.default_rng(1).normal(0, nod_mm, (len(lines) // LINES_PER_NOD + 1, 2))
     forward, upward = nods[np.arange(len(lines)) // LINES_PER_NOD].T * (np.abs(lines) > STILL_CYCLES_PER_MM)
     cycles = (lines * forward)[:, None] + np.outer(upward, columns)
     spectrum = fft.fft2(brain.t1) * np.exp(-2j * np.pi * cycles).astype(np.complex64)
