@@ -9,6 +9,7 @@ Times are CPU seconds, and memory is the peak of the largest process.
 
 import argparse
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -110,17 +111,8 @@ def measure(folder: Path, subjects: int, real: Path) -> dict[str, tuple[float, f
     copy_records(real, results)
     only = ["--nolock", "--force", "--allowed-rules"]
     figures["feature and QC tables"] = snakemake(folder, layout.SCAN_QC, *only, "tabulate")
-    snakemake(
-        folder,
-        "analyses",
-        *only,
-        "analyses",
-        "assemble",
-        "select_features",
-        "rank_regions",
-        "classify",
-        "evaluate",
-    )
+    rules = re.findall(r"^rule (\w+):", (ROOT / "workflow/rules/analysis.smk").read_text(), re.MULTILINE)
+    snakemake(folder, "analyses", *only, "analyses", *rules)
     figures["report and QC page"] = snakemake(
         folder, layout.REPORT_PAGE, layout.QC_PAGE, *only, "report_page", "qc_page"
     )
