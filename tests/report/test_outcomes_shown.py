@@ -78,6 +78,29 @@ def test_two_groups_top_features_are_drawn_with_their_intervals_unless_withheld(
     assert not list(by_group(results))
 
 
+@pytest.mark.parametrize(("tested", "picked"), [(1, False), (10, False), (11, True)])
+def test_top_features_are_called_overstated_only_if_they_were_picked_from_more(two_sites, tested, picked):
+    results = AnalysisResults(two_sites.output_dir, "study", Uncensored)
+    assert results["groups"]["p_value"].count() >= 11
+    results["groups"].loc[tested:, "p_value"] = np.nan
+    (figure,) = by_group(results)
+    assert ("overstated" in figure.caption) == picked
+
+
+@pytest.mark.parametrize(("middle", "key"), [(4, ["CN", "AD"]), (5, ["CN", "AD", "MCI"])])
+def test_a_group_too_small_to_be_drawn_is_not_in_the_key_and_the_caption_says_why(tmp_path, middle, key):
+    visits = make_visits(40)
+    visits.info["stage"] = np.repeat(["CN", "MCI", "AD"], [20, middle, 20 - middle])
+    classes = {name: [name] for name in ("CN", "MCI", "AD")}
+    study = {"label": "stage", "positive": None, "negative": None, "classes": classes, "methods": ["lda"]}
+    protocol = {"folds": 2, "repeats": 1, "inner_folds": 2}
+    run = Run(tmp_path, visits, protocol=protocol, norms={}, contributions=False, **study)
+    (figure,) = by_group(results := AnalysisResults(run.output_dir, "study", Uncensored))
+    assert [text.get_text() for text in figure.canvas.axes[0].get_legend().texts] == key
+    assert ("no point where fewer than 5" in figure.caption) == (middle == 4)
+    assert next(groups.top_features(results)).caption.endswith("in which 5 or more have the feature.")
+
+
 def test_each_group_s_hippocampus_is_shown_unless_another_analysis_has_almost_the_same_people(two_sites):
     results = AnalysisResults(two_sites.output_dir, "study", Uncensored)
     (table,) = groups.landmarks(results)
@@ -85,3 +108,4 @@ def test_each_group_s_hippocampus_is_shown_unless_another_analysis_has_almost_th
     results.withhold_beside({("features of AD", 19)})
     assert not list(groups.landmarks(results))
     assert "Mean of AD" not in next(groups.top_features(results)).columns
+    assert "The means are withheld" in next(groups.top_features(results)).caption

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from neurofuse.evaluation.privacy import SMALLEST_GROUP
 from neurofuse.report.exhibits import Figure
 from neurofuse.report.figures.brain import brain_figure, drawable
 from neurofuse.report.figures.canvas import COLOURS, GREY, key_under, plot, short, wrapped
@@ -28,15 +29,21 @@ def by_group(results: AnalysisResults) -> Iterator[Figure]:
     axes.hlines(range(len(table)), table["effect_size_low"], table["effect_size_high"], COLOURS[0], lw=1)
     for group, colour, marker in zip(others, cycle(COLOURS), cycle("os^vD")):
         gap = (table[f"mean_{group}"] - table[f"mean_{first}"]) / table["sd"]
-        axes.plot(gap, range(len(table)), marker, color=colour, markersize=5, label=short(group))
+        if gap.notna().any():
+            axes.plot(gap, range(len(table)), marker, color=colour, markersize=5, label=short(group))
     axes.set_yticks(range(len(table)), [wrapped(cell.in_full, 30) for cell in cells], size=8, linespacing=1)
     axes.set(ylim=(len(table) - 0.5, -0.5), xlabel=f"Adjusted mean, in SD from that of {short(first)}")
     key_under(axes)
     caption = (
         "The features of the table above, each on the scale of its spread within the groups. "
-        f"A line is the 95% interval of {results.class_names[0]} minus {first}. "
-        "These features were picked for differing most, so their differences tend to be overstated."
+        f"A horizontal line is the 95% interval of {others[0]} minus {first}."
     )
+    if table[[f"mean_{group}" for group in others]].isna().any(axis=None):
+        caption += f" A group has no point where fewer than {SMALLEST_GROUP} of its people have the feature."
+    if len(table) < results["groups"]["p_value"].count():
+        caption += (
+            " These features were picked for differing most, so their differences tend to be overstated."
+        )
     yield Figure("groups", "Top features by group", caption, table, canvas)
 
 

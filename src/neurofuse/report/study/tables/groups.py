@@ -152,6 +152,8 @@ def top_features(results: AnalysisResults) -> Iterator[Table]:
     if covariates:
         caption += f" Figures are adjusted for {series(map(spaced, covariates))}, where each applies."
     if len(results.class_names) > 2:
-        caption += " The test is of all the groups."
+        caption += f" The test is of all the groups in which {SMALLEST_GROUP} or more have the feature."
+    if "sd" not in table:
+        caption += " The means are withheld: beside an earlier analysis, they might describe a few people."
     title = f"Features that {'differ most' if results.outcome == 'classes' else 'follow the outcome best'}"
     yield Table(title, caption, columns | {"People": counts(table["n"])})
