@@ -16,7 +16,7 @@ from neurofuse.cohort.visits.loading import Visits
 from neurofuse.errors import InputError
 from neurofuse.evaluation.dataset.splits import final_split
 from neurofuse.evaluation.predict.apply_models import apply_model
-from neurofuse.evaluation.predict.model_card import load_with_card
+from neurofuse.evaluation.predict.model_card import ModelCard, load_with_card
 from neurofuse.files import KEY_COLUMNS
 from neurofuse.report.study.page import write_report
 from neurofuse.settings.load import load_settings
@@ -175,6 +175,13 @@ def test_a_saved_model_predicts_and_says_what_it_rests_on(runs, kind):
     assert card.cohort["age_range"] == [np.floor(people["age"].min()), np.ceil(people["age"].max())]
     assert card.cohort["sex"] == people["sex"].value_counts().to_dict()
     assert sum(card.cohort["classes"].values()) == 300
+
+
+def test_a_model_holds_an_end_of_its_scale_only_if_five_people_are_at_it():
+    visits = make_visits(40)
+    visits.info["mmse"] = [30] * 5 + [12] * 4 + list(np.linspace(13, 29, 31))
+    trial = experiment(visits, **OUTCOMES["target"])
+    assert ModelCard.of("study", trial).metadata()["scale_ends"] == {"highest": 30}
 
 
 def test_only_people_who_can_still_convert_get_a_probability(runs):

@@ -200,6 +200,23 @@ def test_each_kind_of_outcome_has_its_answer(card, outcome, labelling, answers, 
 
 
 @pytest.mark.parametrize(
+    ("estimate", "ends", "shown", "caution"),
+    [
+        (31.81, {"highest": 30}, "30", "gave 31.8. No one in the study had more than 30, so that is shown."),
+        (-0.4, {"lowest": 0, "highest": 18}, "0", "\N{MINUS SIGN}0.4. No one in the study had less than 0,"),
+        (30.01, {"highest": 30}, "30", ""),
+        (3, {"highest": 30}, "3", ""),
+        (31.81, {}, "31.8", ""),
+    ],
+)
+def test_a_predicted_score_stops_at_the_end_of_its_scale(card, estimate, ends, shown, caution):
+    of_score = replace(card, outcome=Target("MMSE", ["all"]), scale_ends=ends, validation=None)
+    found = verdict(pd.Series(ROW | {"score": estimate}), of_score, "", VISIT)
+    assert [each.text for each in found.answers] == [shown]
+    assert [caution in each for each in found.cautions] == [True] * bool(caution)
+
+
+@pytest.mark.parametrize(
     ("row", "visit", "reason"),
     [
         ({"probability": np.nan, "note": NOT_AT_RISK}, {}, NOT_AT_RISK),

@@ -104,7 +104,7 @@ rule classify:
     resources:
         **needs(mem_mb=2000, minutes=analysis_jobs.minutes("classification")),
     params:
-        request=request(analysis_jobs.classification, version=6),
+        request=request(analysis_jobs.classification, version=7),
     shell:
         step("method.classify")
 

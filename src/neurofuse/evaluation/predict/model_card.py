@@ -94,6 +94,7 @@ class ModelCard:
     norms: JsonValue = None  # for `norms.saved.read_norms`
     labelling: dict[str, JsonValue] | None = None  # the analysis's settings that say what the outcome is
     controls: TrainingControls | None = None
+    scale_ends: dict[str, float] | None = None  # of a target: "lowest" and "highest", where they are known
     saved_at: Path | None = None  # not stored; None for a model of this very run
 
     @classmethod
@@ -138,6 +139,7 @@ class ModelCard:
             validation=_validation(experiment, folds) if folds else None,
             labelling=about["labelling"],
             controls=_controls(experiment, model),
+            scale_ends=_scale_ends(trained["target"]) if dataset.outcome.kind == "target" else None,
         )
 
     def metadata(self) -> dict[str, object]:
@@ -232,6 +234,12 @@ def _controls(experiment: Experiment, model: FittedModel | None) -> TrainingCont
         return None
     everyone = final_split(experiment.dataset)
     return {"filter": wanted, "reference": experiment.controls_in(everyone, model) if model else None}
+
+
+def _scale_ends(values: pd.Series) -> dict[str, float]:
+    """People gather at the end of a scale, as at an MMSE of 30. A rare extreme would tell on its owner."""
+    ends = {"lowest": values.min(), "highest": values.max()}
+    return {side: float(end) for side, end in ends.items() if (values == end).sum() >= SMALLEST_GROUP}
 
 
 def _validation(experiment: Experiment, folds: list[FoldScores]) -> Validation:

@@ -126,7 +126,7 @@ def _percent(share: float) -> str:
 def _answers(row: pd.Series, card: ModelCard) -> list[Answer]:
     outcome, share = card.outcome, row["probability"]
     if outcome.kind == "target":
-        return [Answer(f"Predicted {outcome.label}", value_text(row["score"]))]
+        return [Answer(f"Predicted {outcome.label}", value_text(_on_scale(row["score"], card)))]
     if pd.isna(share) and outcome.kind == "classes":
         return [Answer("More like the group", row["predicted"])]
     if _is_of_risk(card):
@@ -135,6 +135,11 @@ def _answers(row: pd.Series, card: ModelCard) -> list[Answer]:
         return [Answer(label, "unknown") if pd.isna(share) else Answer(label, _percent(share), share)]
     shares = list(_shares(row, card).items())[0 if outcome.further_columns else 1 :]
     return [Answer(f"Probability of {_named(name, card)}", _percent(own), own) for name, own in shares]
+
+
+def _on_scale(estimate: float, card: ModelCard) -> float:
+    ends = card.scale_ends or {}
+    return min(max(estimate, ends.get("lowest", estimate)), ends.get("highest", estimate))
 
 
 def _shares(row: pd.Series, card: ModelCard) -> dict[str, float]:
@@ -193,6 +198,10 @@ def _cautions(row: pd.Series, card: ModelCard, visit: Visit) -> Iterator[str]:
     least = card.validation["figures"].get(f"{metrics.headline}_low") if card.validation else None
     if least is not None and least <= metrics.chance:
         yield "This model was not shown to do better than a guess."
+    estimate, shown = value_text(row["score"]), value_text(end := _on_scale(row["score"], card))
+    if shown != estimate:
+        side = "more" if row["score"] > end else "less"
+        yield f"The model gave {estimate}. No one in the study had {side} than {shown}, so that is shown."
     if card.analysis in visit.trained:
         yield "The model learnt from someone with this id or these values, so it may be too sure."
     if _ages(card) and visit.age is None:
