@@ -132,6 +132,19 @@ def test_the_interval_holds_the_effect_19_times_in_20(effect):
     assert covered.mean() == pytest.approx(0.95, abs=0.025)  # 3.6 standard errors
 
 
+def test_a_feature_that_follows_from_the_outcome_has_no_effect_size_and_changes_no_other(people):
+    people = people.assign(rating=people["code"] / 2, lost=30 - people["score"])
+    for copy, classes, codes, more in (
+        ("rating", ["CN", "MCI", "AD"], people["code"], {}),
+        ("lost", ["all"], 0 * people["code"], {"number": "score"}),
+    ):
+        table = found_in(people, classes, codes, [copy, "y"], **more)
+        assert "follows exactly from the outcome" in table["note"][copy]
+        assert table.loc[copy, ["effect_size", "effect_size_low", "p_value"]].isna().all()
+        alone = found_in(people, classes, codes, ["y"], **more)
+        assert table["effect_size"]["y"] == pytest.approx(alone["effect_size"]["y"])
+
+
 def test_groups_with_no_age_in_common_get_no_adjusted_difference(people):
     people = people[people["code"] < 2]
     apart = people.assign(age=people["age"] + 45 * people["code"])

@@ -220,6 +220,15 @@ def test_demographics_have_percentages_and_tests():
     assert found["hand"] == pytest.approx(3 * stats.hypergeom.pmf(6, 90, 30, 6), abs=0.0015)
 
 
+def test_a_number_with_no_spread_in_either_group_is_tested_by_rank():
+    visits = make_visits(20)
+    visits.info["dose"] = np.where(visits.info["diagnosis"] == "AD", 2.5, 0.1)
+    found = demographics(visits, demographics=["dose"]).query("variable == 'dose'").dropna(subset="p_value")
+    # With each group tied in itself, H is the number of people less 1.
+    assert list(found["p_value"].unique()) == pytest.approx([stats.chi2.sf(19, 1)])
+    assert set(found["test"]) == {"Kruskal-Wallis"}
+
+
 def test_beside_scans_each_pipeline_has_its_own_head_size_and_the_landmarks_are_the_scans(tmp_path):
     visits, results = with_volumes(50), tmp_path / "results"
     people = visits.info.index.unique(0)

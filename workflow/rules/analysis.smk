@@ -47,7 +47,7 @@ rule describe_features:
         **needs(mem_mb=2000, minutes=15),
     params:
         request=request(
-            lambda wildcards: analysis_jobs.description(wildcards, plan.study.manifest), version=2
+            lambda wildcards: analysis_jobs.description(wildcards, plan.study.manifest), version=3
         ),
     shell:
         step("analysis.describe_features")
@@ -195,6 +195,6 @@ rule evaluate:
     resources:
         **needs(mem_mb=1500, minutes=20),
     params:
-        request=request(analysis_jobs.evaluation, version=5),
+        request=request(analysis_jobs.evaluation, version=6),
     shell:
         step("analysis.evaluate")

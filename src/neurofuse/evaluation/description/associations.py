@@ -26,6 +26,7 @@ _Z = stats.norm.ppf(0.975)
 # Of the variance of who is in a group. With less, as when groups share no ages, adjusting is guessing.
 _LEAST_LEFT_BY_COVARIATES = 0.1
 _TOO_FEW = f"Withheld: a group has fewer than {SMALLEST_GROUP} people with this measure."
+_NO_SPREAD = "The feature follows exactly from the outcome, so it has no effect size."
 _CONFOUNDED = "The outcome's effect cannot be told apart from that of age, site or another adjustment."
 
 
@@ -72,6 +73,11 @@ def _rows(values: np.ndarray, sample: Sample) -> list[Columns]:
     basis = basis_of(sample.covariates)
     varies = varies_beside(values, basis)
     rows = [counts | {"note": "The feature is the same in everyone, once adjusted."}] * len(varies)
+    if sample.years is None:  # Cox's model tells by itself when it has no estimate
+        outcome = np.eye(len(sizes))[sample.codes] if sample.number is None else sample.number
+        has_spread = varies_beside(values, basis_of(np.column_stack([sample.covariates, outcome])))
+        for column in np.flatnonzero(varies & ~has_spread):
+            rows[column], varies[column] = counts | {"note": _NO_SPREAD}, False
     if varies.any():
         found = _estimates(values[:, varies], sample, basis) or {"note": _CONFOUNDED}
         cells = zip(

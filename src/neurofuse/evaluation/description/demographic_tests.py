@@ -54,13 +54,14 @@ def _with_target(values: pd.Series, target: pd.Series, is_number: bool) -> Row:
 
 
 def _welch(samples: Sequence[pd.Series]) -> Row:
-    if len(samples) == 2:
+    varying = [own.nunique() > 1 for own in samples]
+    if len(samples) == 2 and any(varying):
         figures = [figure for own in samples for figure in (own.mean(), own.std(), len(own))]
         return {
             "test": "Welch's t-test",
             "p_value": stats.ttest_ind_from_stats(*figures, equal_var=False).pvalue,
         }
-    if min(own.nunique() for own in samples) < 2:  # Welch weighs a group by its precision
+    if not all(varying):  # Welch weighs a group by its precision
         return {"test": "Kruskal-Wallis", "p_value": stats.kruskal(*samples).pvalue}
     from statsmodels.stats.oneway import anova_oneway  # slow to import
 
