@@ -125,7 +125,7 @@ def slight_motion(pipeline, sources: Sources, count: int = 4) -> list[Figure]:
         errors[scan.person] = percent_change(volumes.loc["still"], volumes).abs().max(axis=1)
         if "status" in pipeline.gives:
             statuses.append(Figure(f"status, {scan.person}", _statuses(results, scan.person, list(nods))))
-    worst = pd.DataFrame(errors).max(axis=1).drop("still").astype(object).fillna("all failed")
+    worst = pd.DataFrame(errors).max(axis=1).drop("still").astype(object).fillna("no usable pair")
     return [Figure(f"error with nods of {nods[edit]} mm", error) for edit, error in worst.items()] + statuses
 
 
