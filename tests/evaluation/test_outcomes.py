@@ -282,6 +282,7 @@ def test_two_cohorts_tables_share_a_target_but_two_versions_of_it_are_refused():
         ("target", lambda info: {"errors": np.exp(-info["mmse"])}, "gm:errors is a copy of the target"),
         ("target", lambda info: {"a": info["mmse"] - info["age"], "b": info["age"]}, "worked out exactly"),
         ("classes", lambda info: {"stage": 2 * info["cdr"]}, "gm:stage is a copy of the label"),
+        ("classes", lambda info: {"mild": 1.0 * (info["cdr"] == 0.5)}, "copy of who is in the class mild"),
         ("time_to", lambda info: {"months": 12 * info["years"].shift(-1)}, "copy of the time to conversion"),
         ("time_to", lambda info: {"later": 1.0 * (info["diagnosis"].shift(-1) == "AD")}, "whether people"),
     ],
@@ -291,6 +292,22 @@ def test_a_feature_that_gives_the_outcome_away_is_refused(kind, leak, message):
     visits.modalities["gm"] = visits.modalities["gm"].assign(**leak(visits.info))
     with pytest.raises(InputError, match=message):
         dataset(visits, **OUTCOMES[kind])
+
+
+def test_a_code_for_two_classes_is_refused_but_a_measurement_that_parts_them_is_not():
+    visits = make_visits(40, effect=1000)
+    assert len(dataset(visits).labelled) == 40
+    visits.modalities["fdg"]["rating"] = np.where(visits.info["diagnosis"] == "AD", 0.5, 0)
+    with pytest.raises(InputError, match="fdg:rating is a copy of the class"):
+        dataset(visits)
+
+
+def test_a_code_for_who_converts_is_refused():
+    visits, question = cohort(90), {"negative": ["MCI"], "conversion": {"months": 24}}
+    people = dataset(visits, **question).people.set_index(KEY_COLUMNS)
+    visits.modalities["gm"]["converter"] = people["target"]
+    with pytest.raises(InputError, match="gm:converter is a copy of the class"):
+        dataset(visits, **question)
 
 
 def test_a_table_that_may_follow_the_event_is_pointed_out():

@@ -76,6 +76,8 @@ def refuse_copies(dataset: Dataset, giveaways: dict[str, pd.Series]) -> None:
     keys = pd.MultiIndex.from_frame(dataset.people[KEY_COLUMNS].iloc[rows])
     for what, by_visit in giveaways.items():
         values = by_visit.reindex(keys).set_axis(inputs.index)
+        if values.nunique() < 2:
+            continue
         if copies := _copies(values, inputs):
             raise InputError(
                 f"{listing(copies)} is a copy of {what}, which would give the outcome away. "
@@ -94,7 +96,9 @@ def _copies(values: pd.Series, inputs: pd.DataFrame) -> list[str]:
     x = inputs.where(values.notna(), axis=0)
     y = pd.DataFrame(np.where(x.notna(), values.to_numpy(float)[:, None], np.nan), x.index, x.columns)
     with np.errstate(invalid="ignore", divide="ignore"):
-        alike = np.fmax(x.corrwith(y).abs(), x.rank().corrwith(y.rank()).abs())
+        alike = x.rank().corrwith(y.rank()).abs()
+        if values.nunique() > 2:  # a measurement is no copy of two classes, however far apart it puts them
+            alike = np.fmax(alike, x.corrwith(y).abs())
     return list(x.columns[(alike[x.columns] > SAME_SCORE) & (x.count() > _FEW_PAIRS)])
 
 

@@ -64,7 +64,7 @@ class Labelling(ABC):
 
     def giveaways(self, assigned: pd.DataFrame) -> dict[str, pd.Series]:
         """The numbers of which no input may be a copy, as a message names them."""
-        return {}
+        return {"the class": assigned["target"]}
 
     def without_giveaways(self, visits: Visits) -> Visits:
         return visits
@@ -123,10 +123,12 @@ class ByLabel(Labelling):
         )
 
     def giveaways(self, assigned: pd.DataFrame) -> dict[str, pd.Series]:
-        if not self.question.classes:
-            return {}
         numbers = pd.to_numeric(self.labels, errors="coerce").astype(float)
-        return {f"the label {self.question.column}": numbers, "the class": assigned["target"]}
+        each = {
+            f"who is in the class {name}": assigned["target"].eq(code).astype(float)
+            for code, name in enumerate(self.question.classes or ())
+        }
+        return {f"the label {self.question.column}": numbers} | super().giveaways(assigned) | each
 
 
 class ByValue(Labelling):
