@@ -302,6 +302,49 @@ def test_a_code_for_two_classes_is_refused_but_a_measurement_that_parts_them_is_
         dataset(visits)
 
 
+def test_a_code_for_labels_that_a_class_pools_is_refused():
+    visits = make_visits(60)
+    visits.info["diagnosis"] = ["CN", "MCI", "AD"] * 20
+    visits.modalities["gm"]["code"] = [2.0, 3.0, 1.0] * 20
+    with pytest.raises(InputError, match="gm:code is a copy of the label diagnosis"):
+        dataset(visits, positive=["MCI", "AD"])
+
+
+@pytest.mark.parametrize("keys", [{"baseline": ["group"]}, {"adjust": [{"covariate": "group"}]}])
+def test_the_class_in_other_words_is_refused(keys):
+    visits = make_visits(40)
+    visits.info["group"] = ["patient", "control"] * 19 + [None, None]
+    with pytest.raises(InputError, match="group is a copy of the class"):
+        dataset(visits, **keys)
+
+
+@pytest.mark.parametrize(
+    ("patients", "controls", "lacking", "columns", "refused"),
+    [
+        (4, 4, 0, 1, False),
+        (3, 9, 0, 1, False),
+        (2, 60, 0, 1, False),
+        (30, 30, 29, 1, False),  # only one patient was genotyped
+        (10, 10, 0, 1, False),  # 2 of 184,756 shuffles match
+        (11, 11, 0, 1, True),  # 2 of 705,432
+        (11, 11, 0, 4, False),
+        (30, 30, 10, 4, True),
+    ],
+)
+def test_a_match_that_may_be_chance_is_named_but_not_refused(patients, controls, lacking, columns, refused):
+    visits, rng = make_visits(patients + controls), np.random.default_rng(0)
+    visits.info["diagnosis"] = ["AD"] * patients + ["CN"] * controls
+    carrier = np.repeat([np.nan, 1, 0], [lacking, patients - lacking, controls])
+    others = {f"gene{number}": rng.permutation(carrier) for number in range(1, columns)}
+    visits.modalities["gm"] = visits.modalities["gm"].assign(carrier=carrier, **others)
+    if refused:
+        with pytest.raises(InputError, match="gm:carrier is a copy of the class"):
+            dataset(visits)
+    else:
+        (warning,) = (text for text in dataset(visits).about["warnings"] if "may be chance" in text)
+        assert warning.startswith("gm:carrier matches the class.")
+
+
 def test_a_code_for_who_converts_is_refused():
     visits, question = cohort(90), {"negative": ["MCI"], "conversion": {"months": 24}}
     people = dataset(visits, **question).people.set_index(KEY_COLUMNS)

@@ -27,7 +27,7 @@ rule assemble:
     resources:
         **needs(mem_mb=1000, minutes=10),
     params:
-        request=request(analysis_jobs.assembly, version=8),
+        request=request(analysis_jobs.assembly, version=9),
     shell:
         step("analysis.assemble")
 

@@ -140,7 +140,7 @@ def assemble(visits: Visits, question: Question, protocol: Protocol) -> Dataset:
         about=about,
         outcome=outcome,
     )
-    refuse_copies(dataset, labelling.giveaways(classes.loc[classed]))
+    dataset.about["warnings"] += refuse_copies(dataset, labelling.giveaways(classes.loc[classed]))
     refuse_unsound_rows(dataset, np.flatnonzero(people["target"].notna()))
     return dataset
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from neurofuse.cohort.visits.loading import Visits
 from neurofuse.errors import InputError
-from neurofuse.evaluation.dataset.columns import column, is_among, numeric_column
+from neurofuse.evaluation.dataset.columns import categories, column, is_among, numeric_column
 from neurofuse.evaluation.outcomes.outcome import Classes, Outcome, Target
 from neurofuse.settings.analysis import Question
 from neurofuse.settings.base import Value, series
@@ -63,7 +63,7 @@ class Labelling(ABC):
         """For the methods text."""
 
     def giveaways(self, assigned: pd.DataFrame) -> dict[str, pd.Series]:
-        """The numbers of which no input may be a copy, as a message names them."""
+        """The values of which no input may be a copy, as a message names them."""
         return {"the class": assigned["target"]}
 
     def without_giveaways(self, visits: Visits) -> Visits:
@@ -128,7 +128,10 @@ class ByLabel(Labelling):
             f"who is in the class {name}": assigned["target"].eq(code).astype(float)
             for code, name in enumerate(self.question.classes or ())
         }
-        return {f"the label {self.question.column}": numbers} | super().giveaways(assigned) | each
+        label, classes = f"the label {self.question.column}", super().giveaways(assigned) | each
+        if numbers[assigned.index].notna().any():
+            return {label: numbers} | classes
+        return classes | {label: categories(self.labels)}  # a class may pool several labels
 
 
 class ByValue(Labelling):
