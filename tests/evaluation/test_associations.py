@@ -145,6 +145,11 @@ def test_a_feature_that_follows_from_the_outcome_has_no_effect_size_and_changes_
         assert table["effect_size"]["y"] == pytest.approx(alone["effect_size"]["y"])
 
 
+def test_noise_is_not_said_to_follow_from_the_outcome_where_there_is_a_term_for_each_person(people):
+    people = people[people["code"] < 2].head(10).assign(site=[0, 0, 1, 1, 2, 2, 3, 4, 5, 6])
+    assert "cannot be told apart" in found_in(people, ["CN", "AD"], people["code"], ["y"])["note"]["y"]
+
+
 def test_groups_with_no_age_in_common_get_no_adjusted_difference(people):
     people = people[people["code"] < 2]
     apart = people.assign(age=people["age"] + 45 * people["code"])

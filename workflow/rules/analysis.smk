@@ -47,7 +47,7 @@ rule describe_features:
         **needs(mem_mb=2000, minutes=15),
     params:
         request=request(
-            lambda wildcards: analysis_jobs.description(wildcards, plan.study.manifest), version=3
+            lambda wildcards: analysis_jobs.description(wildcards, plan.study.manifest), version=4
         ),
     shell:
         step("analysis.describe_features")

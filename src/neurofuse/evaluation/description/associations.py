@@ -75,9 +75,10 @@ def _rows(values: np.ndarray, sample: Sample) -> list[Columns]:
     rows = [counts | {"note": "The feature is the same in everyone, once adjusted."}] * len(varies)
     if sample.years is None:  # Cox's model tells by itself when it has no estimate
         outcome = np.eye(len(sizes))[sample.codes] if sample.number is None else sample.number
-        has_spread = varies_beside(values, basis_of(np.column_stack([sample.covariates, outcome])))
-        for column in np.flatnonzero(varies & ~has_spread):
-            rows[column], varies[column] = counts | {"note": _NO_SPREAD}, False
+        whole = basis_of(np.column_stack([sample.covariates, outcome]))
+        if whole.shape[1] + 1 < len(values):  # with a term for each person, any feature would fit exactly
+            for column in np.flatnonzero(varies & ~varies_beside(values, whole)):
+                rows[column], varies[column] = counts | {"note": _NO_SPREAD}, False
     if varies.any():
         found = _estimates(values[:, varies], sample, basis) or {"note": _CONFOUNDED}
         cells = zip(
