@@ -202,11 +202,17 @@ def test_each_kind_of_outcome_has_its_answer(card, outcome, labelling, answers, 
 @pytest.mark.parametrize(
     ("estimate", "ends", "shown", "caution"),
     [
-        (31.81, {"highest": 30}, "30", "gave 31.8. No one in the study had more than 30, so that is shown."),
-        (-0.4, {"lowest": 0, "highest": 18}, "0", "\N{MINUS SIGN}0.4. No one in the study had less than 0,"),
+        (
+            31.81,
+            {"highest": 30},
+            "30",
+            "gave 31.8. No one it learnt from had more than 30, so that is shown.",
+        ),
+        (-0.4, {"lowest": 0, "highest": 18}, "0", "\N{MINUS SIGN}0.4. No one it learnt from had less than 0"),
         (30.01, {"highest": 30}, "30", ""),
         (3, {"highest": 30}, "3", ""),
         (31.81, {}, "31.8", ""),
+        (31.81, None, "31.8", ""),  # a model saved without its ends
     ],
 )
 def test_a_predicted_score_stops_at_the_end_of_its_scale(card, estimate, ends, shown, caution):

@@ -37,6 +37,6 @@ rule patient_pages:
     resources:
         **needs(mem_mb=1500, minutes=10 + len(plan.new.scans if plan.new else ()) // 20),
     params:
-        request=request(lambda wildcards: prediction_job.page_request(plan.new), version=3),
+        request=request(lambda wildcards: prediction_job.page_request(plan.new), version=4),
     shell:
         step("patient_pages")

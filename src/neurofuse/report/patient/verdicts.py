@@ -201,7 +201,7 @@ def _cautions(row: pd.Series, card: ModelCard, visit: Visit) -> Iterator[str]:
     estimate, shown = value_text(row["score"]), value_text(end := _on_scale(row["score"], card))
     if shown != estimate:
         side = "more" if row["score"] > end else "less"
-        yield f"The model gave {estimate}. No one in the study had {side} than {shown}, so that is shown."
+        yield f"The model gave {estimate}. No one it learnt from had {side} than {shown}, so that is shown."
     if card.analysis in visit.trained:
         yield "The model learnt from someone with this id or these values, so it may be too sure."
     if _ages(card) and visit.age is None:
