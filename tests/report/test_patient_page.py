@@ -202,20 +202,16 @@ def test_each_kind_of_outcome_has_its_answer(card, outcome, labelling, answers, 
 @pytest.mark.parametrize(
     ("estimate", "ends", "shown", "caution"),
     [
-        (
-            31.81,
-            {"highest": 30},
-            "30",
-            "gave 31.8. No one it learnt from had more than 30, so that is shown.",
-        ),
-        (-0.4, {"lowest": 0, "highest": 18}, "0", "\N{MINUS SIGN}0.4. No one it learnt from had less than 0"),
+        (31.81, {"highest": 30}, "30 or more", "gave 31.8, but no one it learnt from had more than 30."),
+        (-0.4, {"lowest": 0, "highest": 18}, "0 or less", "gave \N{MINUS SIGN}0.4, but"),
+        (20, {"lowest": 24, "highest": 30}, "24 or less", "no one it learnt from had less than 24."),
         (30.01, {"highest": 30}, "30", ""),
         (3, {"highest": 30}, "3", ""),
         (31.81, {}, "31.8", ""),
         (31.81, None, "31.8", ""),  # a model saved without its ends
     ],
 )
-def test_a_predicted_score_stops_at_the_end_of_its_scale(card, estimate, ends, shown, caution):
+def test_a_predicted_score_beyond_all_in_training_is_given_as_a_bound(card, estimate, ends, shown, caution):
     of_score = replace(card, outcome=Target("MMSE", ["all"]), scale_ends=ends, validation=None)
     found = verdict(pd.Series(ROW | {"score": estimate}), of_score, "", VISIT)
     assert [each.text for each in found.answers] == [shown]

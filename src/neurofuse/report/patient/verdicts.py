@@ -126,7 +126,8 @@ def _percent(share: float) -> str:
 def _answers(row: pd.Series, card: ModelCard) -> list[Answer]:
     outcome, share = card.outcome, row["probability"]
     if outcome.kind == "target":
-        return [Answer(f"Predicted {outcome.label}", value_text(_on_scale(row["score"], card)))]
+        shown = " or ".join(_past_an_end(row["score"], card) or [value_text(row["score"])])
+        return [Answer(f"Predicted {outcome.label}", shown)]
     if pd.isna(share) and outcome.kind == "classes":
         return [Answer("More like the group", row["predicted"])]
     if _is_of_risk(card):
@@ -137,9 +138,13 @@ def _answers(row: pd.Series, card: ModelCard) -> list[Answer]:
     return [Answer(f"Probability of {_named(name, card)}", _percent(own), own) for name, own in shares]
 
 
-def _on_scale(estimate: float, card: ModelCard) -> float:
+def _past_an_end(estimate: float, card: ModelCard) -> tuple[str, str] | None:
+    """The end, and "more" or "less". It may be the study's entry limit, so it is no answer by itself."""
     ends = card.scale_ends or {}
-    return min(max(estimate, ends.get("lowest", estimate)), ends.get("highest", estimate))
+    end = min(max(estimate, ends.get("lowest", estimate)), ends.get("highest", estimate))
+    if value_text(end) == value_text(estimate):
+        return None
+    return value_text(end), "more" if estimate > end else "less"
 
 
 def _shares(row: pd.Series, card: ModelCard) -> dict[str, float]:
@@ -198,10 +203,9 @@ def _cautions(row: pd.Series, card: ModelCard, visit: Visit) -> Iterator[str]:
     least = card.validation["figures"].get(f"{metrics.headline}_low") if card.validation else None
     if least is not None and least <= metrics.chance:
         yield "This model was not shown to do better than a guess."
-    estimate, shown = value_text(row["score"]), value_text(end := _on_scale(row["score"], card))
-    if shown != estimate:
-        side = "more" if row["score"] > end else "less"
-        yield f"The model gave {estimate}. No one it learnt from had {side} than {shown}, so that is shown."
+    if past := _past_an_end(row["score"], card):
+        end, side = past
+        yield f"The model gave {value_text(row['score'])}, but no one it learnt from had {side} than {end}."
     if card.analysis in visit.trained:
         yield "The model learnt from someone with this id or these values, so it may be too sure."
     if _ages(card) and visit.age is None:
