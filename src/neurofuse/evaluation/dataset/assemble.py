@@ -10,6 +10,7 @@ import pandas as pd
 from neurofuse.cohort.visits.loading import Visits
 from neurofuse.evaluation.dataset.baseline_columns import baseline_columns
 from neurofuse.evaluation.dataset.columns import column, optional_column, passes
+from neurofuse.evaluation.dataset.copies import refuse_copies
 from neurofuse.evaluation.dataset.covariates import (
     HEAD_SIZE,
     covariate_table,
@@ -19,7 +20,7 @@ from neurofuse.evaluation.dataset.covariates import (
     without_unadjustable,
 )
 from neurofuse.evaluation.dataset.grouping import group_numbers, site_table
-from neurofuse.evaluation.dataset.refusals import refuse_copies, refuse_unsound_rows, refuse_unusable_label
+from neurofuse.evaluation.dataset.refusals import refuse_unsound_rows, refuse_unusable_label
 from neurofuse.evaluation.dataset.routes import routes_of
 from neurofuse.evaluation.dataset.rows import (
     About,

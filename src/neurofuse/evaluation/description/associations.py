@@ -73,12 +73,8 @@ def _rows(values: np.ndarray, sample: Sample) -> list[Columns]:
     basis = basis_of(sample.covariates)
     varies = varies_beside(values, basis)
     rows = [counts | {"note": "The feature is the same in everyone, once adjusted."}] * len(varies)
-    if sample.years is None:  # Cox's model tells by itself when it has no estimate
-        outcome = np.eye(len(sizes))[sample.codes] if sample.number is None else sample.number
-        whole = basis_of(np.column_stack([sample.covariates, outcome]))
-        if whole.shape[1] + 1 < len(values):  # with a term for each person, any feature would fit exactly
-            for column in np.flatnonzero(varies & ~varies_beside(values, whole)):
-                rows[column], varies[column] = counts | {"note": _NO_SPREAD}, False
+    for column in np.flatnonzero(varies & _follows_exactly(values, sample)):
+        rows[column], varies[column] = counts | {"note": _NO_SPREAD}, False
     if varies.any():
         found = _estimates(values[:, varies], sample, basis) or {"note": _CONFOUNDED}
         cells = zip(
@@ -87,6 +83,16 @@ def _rows(values: np.ndarray, sample: Sample) -> list[Columns]:
         for column, own in zip(np.flatnonzero(varies), cells, strict=True):
             rows[column] = counts | dict(zip(found, own, strict=True))
     return rows
+
+
+def _follows_exactly(values: np.ndarray, sample: Sample) -> np.ndarray | bool:
+    """Whether the outcome and the covariates leave nothing of each feature."""
+    if sample.years is not None:  # Cox's model tells by itself when it has no estimate
+        return False
+    outcome = np.eye(len(sample.classes))[sample.codes] if sample.number is None else sample.number
+    whole = basis_of(np.column_stack([sample.covariates, outcome]))
+    # With a term for each person, any feature would fit exactly.
+    return whole.shape[1] + 1 < len(values) and ~varies_beside(values, whole)
 
 
 def _estimates(values: np.ndarray, sample: Sample, basis: np.ndarray) -> Columns | None:
